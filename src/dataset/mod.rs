@@ -1,0 +1,3 @@
+//! The dataset on disk.
+
+pub(crate) mod publish;

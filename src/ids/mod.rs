@@ -1,0 +1,3 @@
+//! From tokens and labels to numbers.
+
+pub(crate) mod vectors;

@@ -1,0 +1,13 @@
+//! Shardwright compiles text corpora into sharded, length-bucketed Parquet or MindRecord files.
+#![allow(dead_code, unused_imports)]
+
+mod annotate;
+mod dataset;
+mod error;
+mod ids;
+mod read;
+mod recipe;
+mod shard;
+mod text;
+
+pub use error::{Error, Result};

@@ -1,0 +1,61 @@
+//! How input files are read. Whatever is left unset is taken from each file.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// The layout of an input file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum InputFormat {
+    /// A table with a one-character separator.
+    Csv,
+    /// A table separated by tabs, quoted or not.
+    Tsv,
+    /// A JSON object a line.
+    Jsonl,
+    /// One JSON array of objects.
+    Json,
+    /// A Parquet file.
+    Parquet,
+    /// A record a line.
+    Text,
+    /// fastText's `__label__NAME text` lines.
+    Fasttext,
+}
+
+/// Whether the cells of a table are quoted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Quote {
+    None,
+    Byte(u8),
+}
+
+/// The reader's settings, checked and ready to use.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct ReadOptions {
+    pub format: Option<InputFormat>,
+    pub header: Option<bool>,
+    pub delimiter: Option<u8>,
+    pub quote: Option<Quote>,
+    /// Lines dropped from the top of each file before anything else is decided.
+    pub skip_rows: Option<u64>,
+    pub encoding: Option<&'static encoding_rs::Encoding>,
+    pub max_record_bytes: usize,
+    /// Read tables as Python's `csv.reader` does, with any number of cells in a row.
+    pub python_csv: bool,
+}
+
+impl Default for ReadOptions {
+    fn default() -> Self {
+        Self {
+            format: None,
+            header: None,
+            delimiter: None,
+            quote: None,
+            skip_rows: None,
+            encoding: None,
+            max_record_bytes: 64 << 20,
+            python_csv: false,
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Rows as flat columns: what the stages hand to writers, and readers hand back.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// The type of a column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub(crate) enum ColumnType {
+    #[serde(rename = "int32")]
+    Int32,
+    #[serde(rename = "int64")]
+    Int64,
+    #[serde(rename = "float32")]
+    Float32,
+    #[serde(rename = "string")]
+    Text,
+    #[serde(rename = "list<int32>")]
+    Int32List,
+}
+
+/// A column of every shard.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct ColumnSpec {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub kind: ColumnType,
+}
+
+impl ColumnSpec {
+    pub fn new(name: impl Into<String>, kind: ColumnType) -> Self {
+        Self { name: name.into(), kind }
+    }
+}
+
+/// Rows of varying length, laid end to end.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Ragged<T> {
+    pub values: Vec<T>,
+    /// Where each row stops in `values`.
+    pub ends: Vec<usize>,
+}
+
+impl<T: Copy> Ragged<T> {
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    /// The part of `values` that `rows` cover.
+    pub fn span(&self, rows: Range<usize>) -> Range<usize> {
+        let start_of = |row: usize| if row == 0 { 0 } else { self.ends[row - 1] };
+        start_of(rows.start)..start_of(rows.end)
+    }
+
+    pub fn row(&self, row: usize) -> &[T] {
+        &self.values[self.span(row..row + 1)]
+    }
+
+    pub fn rows(&self) -> impl Iterator<Item = &[T]> {
+        (0..self.len()).map(|row| self.row(row))
+    }
+
+    pub fn push(&mut self, row: &[T]) {
+        self.values.extend_from_slice(row);
+        self.end_row();
+    }
+
+    /// Makes a row of the values added since the last one.
+    pub fn end_row(&mut self) {
+        self.ends.push(self.values.len());
+    }
+}
+
+/// The values of one column. None is null.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Column {
+    Int32(Vec<i32>),
+    Int64(Vec<i64>),
+    Float32(Vec<f32>),
+    /// Each row is UTF-8.
+    Text(Ragged<u8>),
+    Int32List(Ragged<i32>),
+}
+
+impl Column {
+    pub fn empty(kind: ColumnType) -> Self {
+        match kind {
+            ColumnType::Int32 => Self::Int32(Vec::new()),
+            ColumnType::Int64 => Self::Int64(Vec::new()),
+            ColumnType::Float32 => Self::Float32(Vec::new()),
+            ColumnType::Text => Self::Text(Ragged::default()),
+            ColumnType::Int32List => Self::Int32List(Ragged::default()),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Int32(values) => values.len(),
+            Self::Int64(values) => values.len(),
+            Self::Float32(values) => values.len(),
+            Self::Text(rows) => rows.len(),
+            Self::Int32List(rows) => rows.len(),
+        }
+    }
+}
+
+/// Columns of equal length, in the order of the schema.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Batch {
+    pub columns: Vec<Column>,
+}
+
+impl Batch {
+    pub fn rows(&self) -> usize {
+        self.columns.first().map_or(0, Column::len)
+    }
+}
+
+/// Some rows of a batch. Row groups are lists of these, so cutting them copies nothing.
+#[derive(Clone, Debug)]
+pub(crate) struct BatchSlice {
+    pub batch: Arc<Batch>,
+    pub rows: Range<usize>,
+}

@@ -1,0 +1,5 @@
+//! Shard files: Parquet and MindRecord, writer and reader side by side.
+
+mod batch;
+
+pub(crate) use batch::{Batch, BatchSlice, Column, ColumnSpec, ColumnType, Ragged};
