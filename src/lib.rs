@@ -10,4 +10,5 @@ mod recipe;
 mod shard;
 mod text;
 
+pub use annotate::{Annotation, Entity};
 pub use error::{Error, Result};

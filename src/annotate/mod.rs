@@ -1,1 +1,26 @@
-//! Annotations.
+//! Annotated text: words with tags, trees, entities and spans, and how they carry over to other tokens.
+//!
+//! Words and tokens are both byte spans of one text, so aligning them is a merge of two sorted lists.
+
+mod align;
+mod annotation;
+mod api;
+mod conll;
+mod conllu;
+mod entities;
+mod export;
+mod json;
+mod locate;
+mod tags;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+pub(crate) use align::Alignment;
+pub use annotation::Annotation;
+pub(crate) use annotation::{Layer, Mention, Reason, Span, is_blank};
+pub use api::Entity;
+pub(crate) use conll::ConllColumns;
+pub(crate) use entities::{Carried, Misaligned, Owner, Placed};
+pub(crate) use json::Verdict;
+pub(crate) use tags::TagScheme;

@@ -1,0 +1,105 @@
+//! The JSON values that annotated records are made of, borrowed from the record where possible.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::Deref;
+
+use serde::Deserialize;
+use serde::de::{Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use crate::annotate::Reason;
+
+#[derive(Deserialize)]
+pub(super) struct Text<'a>(#[serde(borrow)] pub Cow<'a, str>);
+
+impl Deref for Text<'_> {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+/// An object's members in order, their values not yet parsed. A null counts as absent.
+pub(super) struct Entries<'a>(Vec<(Text<'a>, &'a RawValue)>);
+
+impl<'a> Entries<'a> {
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &'a RawValue)> {
+        self.0.iter().map(|(key, value)| (&**key, *value))
+    }
+
+    pub fn get(&self, wanted: &str) -> Option<&'a RawValue> {
+        self.iter().find_map(|(key, value)| (key == wanted).then_some(value))
+    }
+}
+
+impl<'de> Deserialize<'de> for Entries<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Entries(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for Entries<'de> {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some((key, value)) = map.next_entry::<Text, Option<&RawValue>>()? {
+            self.0.extend(value.map(|value| (key, value)));
+        }
+        Ok(self)
+    }
+}
+
+/// Character offsets with a label, as a list or as an object.
+#[derive(Deserialize)]
+#[serde(expecting = "[start, end, label]")]
+pub(super) struct Offset<'a> {
+    #[serde(alias = "start_offset")]
+    pub start: usize,
+    #[serde(alias = "end_offset")]
+    pub end: usize,
+    #[serde(borrow, default)]
+    pub label: Option<Text<'a>>,
+    #[serde(borrow, default)]
+    pub kb_id: Option<Text<'a>>,
+}
+
+pub(super) fn parse<'a, T: Deserialize<'a>>(key: &str, value: &'a RawValue) -> Result<T, Reason> {
+    serde_json::from_str(value.get()).map_err(|error| {
+        // The position would count from the start of the value, not of the line.
+        let message = error.to_string();
+        format!("in {key:?}: {}", message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause))
+    })
+}
+
+/// The byte after a list's opening bracket, which tells what the list holds.
+pub(super) fn first_item(value: &RawValue) -> Option<u8> {
+    value.get().strip_prefix('[')?.trim_ascii_start().bytes().next()
+}
+
+/// Character offsets, and the score of each id that they may refer to.
+type Link = (usize, usize, Map<String, Value>);
+
+/// JSON has no tuples for keys, so links are `{"(0, 4)": {...}}`, `[[0, 4, {...}]]` or `[[[0, 4], {...}]]`.
+pub(super) fn links(value: &RawValue) -> Result<Vec<Link>, Reason> {
+    if first_item(value).is_some() {
+        return parse("links", value).or_else(|reason| {
+            let pairs: Vec<((usize, usize), _)> = parse("links", value).map_err(|_| reason)?;
+            Ok(pairs.into_iter().map(|((start, end), ids)| (start, end, ids)).collect())
+        });
+    }
+    let link = |(key, ids): (&str, &RawValue)| {
+        let mut numbers = key.split(|c: char| !c.is_ascii_digit()).filter(|n| !n.is_empty()).map(str::parse);
+        match (numbers.next(), numbers.next(), numbers.next()) {
+            (Some(Ok(start)), Some(Ok(end)), None) => Ok((start, end, parse("links", ids)?)),
+            _ => Err(format!("in \"links\": the key {key:?} is not a pair of offsets such as \"(0, 4)\"")),
+        }
+    };
+    parse::<Entries>("links", value)?.iter().map(link).collect()
+}
