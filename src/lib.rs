@@ -3,6 +3,7 @@
 
 mod annotate;
 mod dataset;
+mod download;
 mod error;
 mod ids;
 mod read;
@@ -12,3 +13,4 @@ mod text;
 
 pub use annotate::{Annotation, Entity};
 pub use error::{Error, Result};
+pub use ids::vectors::{VectorOptions, Vectors};

@@ -1,1 +1,109 @@
-//! Pretrained vectors.
+//! Pretrained vectors: finding a file, streaming its rows and lining them up with a vocabulary.
+
+mod aliases;
+mod container;
+mod embeddings;
+mod loaded;
+mod lookup;
+mod parse;
+mod table;
+#[cfg(test)]
+mod tests;
+
+use std::ops::ControlFlow;
+
+pub(crate) use embeddings::{Coverage, Rows};
+pub use loaded::{VectorOptions, Vectors};
+
+use crate::download::{Settings, Watch, environment};
+use crate::error::{Error, Result};
+use crate::recipe::VectorsSpec;
+use aliases::Alias;
+use container::Container;
+use lookup::Lookup;
+use parse::Row;
+use table::WordSet;
+
+/// A vector file on disk whose first row has been read.
+pub(crate) struct VectorFile {
+    spec: VectorsSpec,
+    container: Container,
+    dimensions: usize,
+    lookup: Lookup,
+}
+
+impl VectorFile {
+    /// Finds the file that `spec` names. An alias is downloaded on first use.
+    pub fn locate(spec: &VectorsSpec, watch: &Watch) -> Result<Self> {
+        Self::locate_with(spec, &environment, watch)
+    }
+
+    fn locate_with(spec: &VectorsSpec, settings: Settings, watch: &Watch) -> Result<Self> {
+        if spec.limit == Some(0) {
+            return Err(Error::usage("--max-vectors must be at least 1; leave it out to read them all"));
+        }
+        if let Some(container) = Container::find(&spec.source, watch)? {
+            return Self::open(spec, container, watch);
+        }
+        let alias = Alias::named(&spec.source).ok_or_else(|| aliases::unknown(&spec.source))?;
+        let open = |path: &std::path::Path| {
+            Self::open(spec, Container::at(&spec.source, path, alias.member.as_deref(), watch)?, watch)
+        };
+        let path = alias.fetch(settings, watch, |path| open(path).map(drop))?;
+        let mut file = open(&path)?;
+        file.lookup.char_ngrams |= alias.char_ngrams;
+        Ok(file)
+    }
+
+    fn open(spec: &VectorsSpec, container: Container, watch: &Watch) -> Result<Self> {
+        let mut first = None;
+        container.read(&Watch { progress: &|_, _, _| {}, ..*watch }, |input| {
+            parse::scan(input, &spec.source, |row| {
+                row.read_into(&mut vec![0.0; row.dimensions])?;
+                first = Some((row.dimensions, lookup::is_char_ngram(row.token)));
+                Ok(ControlFlow::Break(()))
+            })
+        })?;
+        let (dimensions, char_ngrams) =
+            first.ok_or_else(|| Error::input(&spec.source, None, "the file holds no vectors"))?;
+        Ok(Self { spec: spec.clone(), container, dimensions, lookup: Lookup::new(spec, char_ngrams) })
+    }
+
+    /// Reads the tokens alone.
+    pub fn words(&self, watch: &Watch) -> Result<KnownWords> {
+        let mut words = WordSet::default();
+        self.each_row(watch, |row| {
+            words.insert(row.token);
+            Ok(())
+        })?;
+        Ok(KnownWords { words, lookup: self.lookup })
+    }
+
+    /// Visits the rows up to the limit, and returns warnings about the file.
+    fn each_row(&self, watch: &Watch, mut visit: impl FnMut(&Row) -> Result<()>) -> Result<Vec<String>> {
+        let mut left = self.spec.limit.unwrap_or(u64::MAX);
+        self.container.read(watch, |input| {
+            parse::scan(input, &self.spec.source, |row| {
+                if row.dimensions != self.dimensions {
+                    return Err(Error::input(&self.spec.source, None, "the file changed during the run"));
+                }
+                visit(row)?;
+                left -= 1;
+                Ok(if left == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+            })
+        })
+    }
+}
+
+/// The tokens of a vector file, without their values.
+pub(crate) struct KnownWords {
+    words: WordSet,
+    lookup: Lookup,
+}
+
+impl KnownWords {
+    /// Whether `token` gets a vector from the file: as written, in lower case, or from its n-grams.
+    pub fn knows(&self, token: &str) -> bool {
+        self.lookup.knows(token, |key| self.words.find(key).is_some())
+    }
+}

@@ -1,0 +1,102 @@
+//! torchtext's names for well-known vectors, and where they come from.
+
+use std::path::{Path, PathBuf};
+
+use crate::download::{Download, Settings, Watch, cache_folder};
+use crate::error::{Error, Result};
+
+const GLOVE: &str = "https://nlp.stanford.edu/data";
+const FASTTEXT: &str = "https://dl.fbaipublicfiles.com/fasttext/vectors-wiki";
+const CHAR_NGRAM: &str = "https://www.logos.t.u-tokyo.ac.jp/~hassy/publications/arxiv2016jmt";
+
+const NAMES: [&str; 13] = [
+    "charngram.100d",
+    "fasttext.en.300d",
+    "fasttext.simple.300d",
+    "glove.42B.300d",
+    "glove.840B.300d",
+    "glove.twitter.27B.25d",
+    "glove.twitter.27B.50d",
+    "glove.twitter.27B.100d",
+    "glove.twitter.27B.200d",
+    "glove.6B.50d",
+    "glove.6B.100d",
+    "glove.6B.200d",
+    "glove.6B.300d",
+];
+
+pub(super) struct Alias {
+    site: &'static str,
+    file: String,
+    /// The vector file within `file`, if that is an archive.
+    pub member: Option<String>,
+    pub char_ngrams: bool,
+}
+
+impl Alias {
+    pub fn named(name: &str) -> Option<Self> {
+        let (family, size) = name.rsplit_once('.')?;
+        if let Some(language) = family.strip_prefix("fasttext.") {
+            let plain = |byte: u8| byte.is_ascii_lowercase() || byte == b'_' || byte == b'-';
+            let file = format!("wiki.{language}.vec");
+            return (size == "300d" && !language.is_empty() && language.bytes().all(plain)).then_some(Self {
+                site: FASTTEXT,
+                file,
+                member: None,
+                char_ngrams: false,
+            });
+        }
+        let glove = |archive| (GLOVE, format!("{archive}.zip"), format!("{name}.txt"));
+        let (site, file, member) = match family {
+            _ if !NAMES.contains(&name) => return None,
+            "charngram" => (CHAR_NGRAM, "jmt_pre-trained_embeddings.tar.gz".into(), "charNgram.txt".into()),
+            "glove.6B" | "glove.twitter.27B" => glove(family),
+            _ => glove(name),
+        };
+        Some(Self { site, file, member: Some(member), char_ngrams: family == "charngram" })
+    }
+
+    /// The cached file, downloaded first if need be. Archives stay packed.
+    pub fn fetch(
+        &self,
+        settings: Settings,
+        watch: &Watch,
+        accept: impl Fn(&Path) -> Result<()>,
+    ) -> Result<PathBuf> {
+        let path = cache_folder(settings)?.join("vectors").join(&self.file);
+        let mirror = settings("SHARDWRIGHT_VECTORS_MIRROR");
+        let url = format!("{}/{}", mirror.as_deref().unwrap_or(self.site).trim_end_matches('/'), self.file);
+        let advice = format!("set SHARDWRIGHT_VECTORS_MIRROR, or put the file at {}", path.display());
+        Download { url: &url, token: None, advice: &advice }.save_once(&path, watch, accept)?;
+        Ok(path)
+    }
+}
+
+/// The error for a source that is neither a file nor an alias.
+pub(super) fn unknown(source: &str) -> Error {
+    let aliases = NAMES.join(", ");
+    let message = format!("--vectors needs a file or one of {aliases}, fasttext.LANGUAGE.300d");
+    Error::input(source, None, format!("no such file; {message}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_lead_to_their_files() {
+        assert!(NAMES.iter().all(|name| Alias::named(name).is_some_and(|a| a.site.starts_with("https://"))));
+        for (name, file, member) in [
+            ("glove.6B.50d", "glove.6B.zip", Some("glove.6B.50d.txt")),
+            ("glove.840B.300d", "glove.840B.300d.zip", Some("glove.840B.300d.txt")),
+            ("glove.twitter.27B.25d", "glove.twitter.27B.zip", Some("glove.twitter.27B.25d.txt")),
+            ("fasttext.zh_yue.300d", "wiki.zh_yue.vec", None),
+        ] {
+            let alias = Alias::named(name).unwrap();
+            assert_eq!((alias.file.as_str(), alias.member.as_deref()), (file, member));
+        }
+        for name in ["glove.6B.25d", "fasttext.en.100d", "fasttext..300d", "fasttext.a/b.300d", "glove"] {
+            assert!(Alias::named(name).is_none(), "{name}");
+        }
+    }
+}
