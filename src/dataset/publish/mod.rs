@@ -1,0 +1,94 @@
+//! All-or-nothing publishing: a run writes to a hidden folder, and renames make the result visible.
+//!
+//! A new dataset appears by one rename and replaces an old one by one exchange. Where the folder itself must
+//! stay, as a mount point must, its entries are swapped one by one under a plan that the next run can undo.
+
+mod disk;
+mod target;
+#[cfg(test)]
+mod tests;
+mod workspace;
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use crate::error::{AtPath, Error, Result};
+use target::{Content, Target};
+use workspace::Workspace;
+
+/// The entry that makes a folder a dataset to its readers.
+const DATA: &str = "data";
+
+/// Output that nobody sees yet. Dropping it unpublished removes it.
+pub(crate) struct Staging {
+    target: Target,
+    workspace: Workspace,
+    root: PathBuf,
+    scratch: PathBuf,
+    /// Whether the staged folder has the target's owner and mode, and so can take its place.
+    can_stand_in: bool,
+    _folder_lock: Option<File>,
+}
+
+impl Staging {
+    /// Claims `out` for this run, clears what a killed run left, and checks that `out` may be written.
+    pub fn begin(out: &Path, overwrite: bool, inputs: &[String]) -> Result<Self> {
+        let target = Target::resolve(out, overwrite, inputs)?;
+        let folder_lock = target.lock()?;
+        let workspace = Workspace::near(&target)?;
+        target.check()?;
+        Self::new(target, workspace, folder_lock)
+    }
+
+    /// Claims `folder` for a run that adds files to whatever it holds.
+    pub fn begin_files(folder: &Path) -> Result<Self> {
+        let target = Target::resolve(folder, false, &[])?;
+        fs::create_dir_all(&target.path).at(folder)?;
+        let workspace = Workspace::inside(&target)?;
+        Self::new(target, workspace, None)
+    }
+
+    fn new(target: Target, workspace: Workspace, folder_lock: Option<File>) -> Result<Self> {
+        let (root, scratch) = (workspace.staged(), workspace.scratch());
+        fs::create_dir(&root).at(&root)?;
+        fs::create_dir(&scratch).at(&scratch)?;
+        // Done now, so that files inherit the group and a private folder's content is never exposed.
+        let can_stand_in = !workspace.is_inside() && disk::copy_access(&target.path, &root).is_ok();
+        Ok(Self { target, workspace, root, scratch, can_stand_in, _folder_lock: folder_lock })
+    }
+
+    /// Where to write what is to be published.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Where to write temporary files.
+    pub fn scratch(&self) -> &Path {
+        &self.scratch
+    }
+
+    /// Makes the staged dataset durable, then visible.
+    pub fn publish(self) -> Result<()> {
+        disk::sync_tree(&self.root)?;
+        match self.target.check()? {
+            Content::Absent => self.workspace.move_whole(),
+            Content::Dataset { alone: true } if self.can_stand_in && !self.target.holds_current_folder() => {
+                self.workspace.exchange_whole()
+            }
+            Content::Dataset { .. } | Content::Empty => self.workspace.swap_entries(&target::ENTRIES, DATA),
+        }
+    }
+
+    /// Moves the staged entries into the folder, over those of the same names. The old `last` goes first and
+    /// the new one comes last, so a folder that has it has a whole set.
+    pub fn publish_files(self, last: &str) -> Result<()> {
+        disk::sync_tree(&self.root)?;
+        for name in disk::names(&self.root)? {
+            let old = self.target.path.join(&name);
+            if disk::is_folder(&old) && !disk::is_folder(&self.root.join(&name)) {
+                return Err(Error::dataset(old, "is a folder, where a file is to be written; move it away"));
+            }
+        }
+        self.workspace.swap_entries(&[], last)
+    }
+}

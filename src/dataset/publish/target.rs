@@ -1,0 +1,153 @@
+//! The output folder: where it really is, and whether what it holds may be replaced.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::fs::{self, File, TryLockError};
+use std::io::{BufReader, ErrorKind};
+use std::path::{self, Path, PathBuf};
+
+use rustix::fs::{Access, access};
+use serde::de::IgnoredAny;
+
+use super::{DATA, disk, workspace};
+use crate::error::{AtPath, Error, Result};
+
+/// Everything at the top of a dataset.
+pub(super) const ENTRIES: [&str; 3] = ["README.md", "_meta", DATA];
+
+/// What systems put in a folder unasked. It does not count as content, and is left where it is.
+const BYSTANDERS: [&str; 2] = ["lost+found", ".DS_Store"];
+
+pub(super) enum Content {
+    Absent,
+    Empty,
+    /// A dataset that may be replaced; `alone` if the folder holds no bystander.
+    Dataset {
+        alone: bool,
+    },
+}
+
+pub(super) struct Target {
+    /// Absolute and free of links, so that every spelling of a folder takes the same lock.
+    pub path: PathBuf,
+    /// As the user wrote it, for messages.
+    pub given: PathBuf,
+    overwrite: bool,
+    inputs: Vec<String>,
+}
+
+impl Target {
+    /// Finds the folder that `out` names, and creates its parents.
+    pub fn resolve(out: &Path, overwrite: bool, inputs: &[String]) -> Result<Self> {
+        if out.as_os_str().is_empty() {
+            return Err(Error::usage("--out is empty; name a folder"));
+        }
+        let path = real_path(&path::absolute(out).at(out)?, false).at(out)?;
+        let target = Self { path, given: out.to_owned(), overwrite, inputs: inputs.to_vec() };
+        if disk::exists(&target.path)? {
+            if !target.path.is_dir() {
+                return Err(target.refusal("is a file, not a folder; choose another --out"));
+            }
+            access(&target.path, Access::WRITE_OK).map_err(std::io::Error::from).at(out)?;
+        }
+        Ok(target)
+    }
+
+    /// Locks the folder itself, for two runs that stage in different places, as when only one sees a mount.
+    pub fn lock(&self) -> Result<Option<File>> {
+        let Ok(folder) = File::open(&self.path) else { return Ok(None) };
+        match folder.try_lock() {
+            Err(TryLockError::WouldBlock) => Err(self.busy()),
+            // Not every file system locks folders. The workspace's lock is the one that must work.
+            _ => Ok(Some(folder)),
+        }
+    }
+
+    pub fn busy(&self) -> Error {
+        self.refusal("another run is writing here; wait for it to end, or choose another folder")
+    }
+
+    /// What the folder holds, or the reason it must be left alone.
+    pub fn check(&self) -> Result<Content> {
+        if !disk::exists(&self.path)? {
+            return Ok(Content::Absent);
+        }
+        let is_in = |list: &[&str], name: &OsStr| list.iter().any(|listed| name == *listed);
+        let mut names = disk::names(&self.path)?;
+        let total = names.len();
+        names.retain(|name| !is_in(&BYSTANDERS, name) && name != workspace::NAME);
+        if names.is_empty() {
+            return Ok(Content::Empty);
+        }
+        if !self.has_manifest() {
+            return Err(self.refusal(
+                "is not empty and is not a Shardwright dataset, so even --overwrite does not replace it; \
+                 choose another --out",
+            ));
+        }
+        if !self.overwrite {
+            return Err(self.refusal("already holds a dataset; pass --overwrite to replace it"));
+        }
+        if let Some(input) = self.inputs.iter().find(|input| self.holds(input)) {
+            return Err(self.refusal(format!(
+                "holds the input {input}, which --overwrite would delete; choose another --out"
+            )));
+        }
+        if let Some(name) = names.iter().find(|name| !is_in(&ENTRIES, name)) {
+            return Err(self.refusal(format!(
+                "holds {}, which is no part of a Shardwright dataset and which --overwrite would delete; \
+                 move it away or choose another --out",
+                name.display()
+            )));
+        }
+        Ok(Content::Dataset { alone: names.len() == total })
+    }
+
+    /// Replacing such a folder would leave the user's shell in a deleted one.
+    pub fn holds_current_folder(&self) -> bool {
+        std::env::current_dir().is_ok_and(|current| current.starts_with(&self.path))
+    }
+
+    fn has_manifest(&self) -> bool {
+        let Ok(file) = File::open(self.path.join("_meta/manifest.json")) else { return false };
+        serde_json::from_reader::<_, BTreeMap<String, IgnoredAny>>(BufReader::new(file))
+            .is_ok_and(|keys| keys.contains_key("format_version"))
+    }
+
+    /// Whether `input` is in the folder, or is reached through it.
+    fn holds(&self, input: &str) -> bool {
+        if input == "-" || input.contains("://") {
+            return false;
+        }
+        let Ok(input) = path::absolute(input) else { return false };
+        let is_inside = |path: &Path| path.canonicalize().is_ok_and(|real| real.starts_with(&self.path));
+        // Folders above a `..` are only passed through.
+        is_inside(&input) || input.ancestors().take_while(|path| path.file_name().is_some()).any(is_inside)
+    }
+
+    fn refusal(&self, message: impl ToString) -> Error {
+        Error::dataset(&self.given, message)
+    }
+}
+
+/// Resolves links, even one whose target is yet to be made. Missing parents are created.
+fn real_path(path: &Path, create: bool) -> std::io::Result<PathBuf> {
+    let missing = match path.canonicalize() {
+        Err(error) if error.kind() == ErrorKind::NotFound => error,
+        found => return found,
+    };
+    let (Some(parent), Some(name)) = (path.parent(), path.components().next_back()) else {
+        return Err(missing);
+    };
+    let parent = real_path(parent, true)?;
+    let path = parent.join(name);
+    if let Ok(link) = fs::read_link(&path) {
+        return real_path(&parent.join(link), create);
+    }
+    if create && !path.is_dir() {
+        fs::create_dir_all(&path)?;
+        // A dataset is only as durable as the folders above it; where these cannot be synced, nothing helps.
+        let _ = disk::sync(&parent);
+    }
+    Ok(path.canonicalize().unwrap_or(path))
+}

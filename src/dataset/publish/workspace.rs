@@ -1,0 +1,226 @@
+//! The hidden folder of one run: its lock, the renames that publish from it, and their undoing.
+//!
+//! A failed run and a killed one are cleared by the same code, which reads what happened from the disk alone
+//! and may itself be interrupted at any point.
+
+use std::ffi::OsString;
+use std::fs::{self, File, TryLockError};
+use std::io::ErrorKind;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::disk;
+use super::target::Target;
+use crate::error::{AtPath, Error, Result};
+
+/// The workspace's name inside the target, and the end of its name beside it.
+pub(super) const NAME: &str = ".shardwright-staging";
+
+const LOCK: &str = "lock";
+const STAGED: &str = "new";
+const SCRATCH: &str = "scratch";
+/// The whole old folder, between the two renames that stand in for an exchange.
+const OLD_FOLDER: &str = "old-folder";
+/// The old entries, during a swap.
+const OLD_ENTRIES: &str = "old-entries";
+/// The staged names of a swap, in the order they move in, with NUL between them.
+const PLAN: &str = "plan";
+const DRAFT_PLAN: &str = "plan-draft";
+
+pub(super) struct Workspace {
+    path: PathBuf,
+    target: PathBuf,
+    lock: Option<File>,
+}
+
+impl Workspace {
+    /// Beside the target where that works, so that a killed run leaves nothing in it.
+    pub fn near(target: &Target) -> Result<Self> {
+        let (Some(parent), Some(name)) = (target.path.parent(), target.path.file_name()) else {
+            return Self::inside(target);
+        };
+        let exists = disk::exists(&target.path)?;
+        if exists && (disk::exists(&target.path.join(NAME))? || !disk::same_mount(parent, &target.path)) {
+            return Self::inside(target);
+        }
+        let mut hidden = OsString::from(".");
+        // File names end at 255 bytes.
+        if name.len() > 200 {
+            hidden.push(blake3::hash(name.as_bytes()).to_hex().as_str());
+        } else {
+            hidden.push(name);
+        }
+        hidden.push(NAME);
+        match Self::claim(parent.join(hidden), target) {
+            Err(Error::Io { error, .. })
+                if exists
+                    && matches!(
+                        error.kind(),
+                        ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem
+                    ) =>
+            {
+                Self::inside(target)
+            }
+            claimed => claimed,
+        }
+    }
+
+    pub fn inside(target: &Target) -> Result<Self> {
+        Self::claim(target.path.join(NAME), target)
+    }
+
+    fn claim(path: PathBuf, target: &Target) -> Result<Self> {
+        let lock = Some(lock(&path, target)?);
+        let workspace = Self { path, target: target.path.clone(), lock };
+        workspace.clear()?;
+        Ok(workspace)
+    }
+
+    pub fn is_inside(&self) -> bool {
+        self.path.starts_with(&self.target)
+    }
+
+    pub fn staged(&self) -> PathBuf {
+        self.path.join(STAGED)
+    }
+
+    pub fn scratch(&self) -> PathBuf {
+        self.path.join(SCRATCH)
+    }
+
+    /// Publishes where there is no folder yet.
+    pub fn move_whole(&self) -> Result<()> {
+        disk::rename(&self.staged(), &self.target)?;
+        self.sync_parent()
+    }
+
+    /// Publishes in place of the whole folder.
+    pub fn exchange_whole(&self) -> Result<()> {
+        if disk::exchange(&self.staged(), &self.target)? {
+            return self.sync_parent();
+        }
+        disk::rename(&self.target, &self.path.join(OLD_FOLDER))?;
+        self.move_whole()
+    }
+
+    /// Publishes into the folder, replacing the staged names and `also_remove`. The move of `last` commits.
+    pub fn swap_entries(&self, also_remove: &[&str], last: &str) -> Result<()> {
+        let (staged, old) = (self.staged(), self.path.join(OLD_ENTRIES));
+        let mut incoming = disk::names(&staged)?;
+        incoming.sort_by_key(|name| name == last);
+        let Some((commit, others)) = incoming.split_last().filter(|(commit, _)| *commit == last) else {
+            return Err(Error::Internal(format!("{last} was not staged")));
+        };
+        fs::create_dir(&old).at(&old)?;
+        disk::write(&self.path.join(DRAFT_PLAN), incoming.join("\0".as_ref()).as_bytes())?;
+        disk::rename(&self.path.join(DRAFT_PLAN), &self.path.join(PLAN))?;
+        disk::sync(&self.path)?;
+        self.sync_parent()?;
+
+        for name in incoming.iter().rev().cloned().chain(also_remove.iter().map(OsString::from)) {
+            move_if_free(&self.target, &old, &name)?;
+        }
+        disk::sync(&self.target)?;
+        for name in others {
+            disk::rename(&staged.join(name), &self.target.join(name))?;
+        }
+        // A power cut must not keep the commit and lose what came before it.
+        disk::sync(&self.target)?;
+        disk::rename(&staged.join(commit), &self.target.join(commit))?;
+        disk::sync(&self.target)
+    }
+
+    /// Undoes an unfinished publication, and removes everything but the lock.
+    fn clear(&self) -> Result<()> {
+        let (old_folder, plan) = (self.path.join(OLD_FOLDER), self.path.join(PLAN));
+        if disk::exists(&old_folder)? && disk::exists(&self.staged())? && !disk::exists(&self.target)? {
+            disk::rename(&old_folder, &self.target)?;
+            self.sync_parent()?;
+        }
+        if disk::exists(&plan)? {
+            let names = fs::read(&plan).at(&plan)?;
+            let names = names.split(|&byte| byte == 0).map(|name| OsString::from_vec(name.to_vec()));
+            self.undo_swap(&names.collect::<Vec<_>>())?;
+            // The plan reads missing staged entries as moved, so it must be gone before they are.
+            disk::remove(&plan)?;
+            disk::sync(&self.path)?;
+        }
+        [STAGED, OLD_FOLDER, OLD_ENTRIES, DRAFT_PLAN, SCRATCH]
+            .iter()
+            .try_for_each(|name| disk::remove(&self.path.join(name)))
+    }
+
+    fn undo_swap(&self, incoming: &[OsString]) -> Result<()> {
+        let (staged, old) = (self.staged(), self.path.join(OLD_ENTRIES));
+        let Some(commit) = incoming.last() else { return Ok(()) };
+        if !disk::exists(&staged.join(commit))? || !disk::exists(&self.target)? {
+            return Ok(());
+        }
+        for name in incoming {
+            move_if_free(&self.target, &staged, name)?;
+        }
+        let mut outgoing = disk::names(&old)?;
+        outgoing.sort_by_key(|name| name == commit);
+        for name in &outgoing {
+            move_if_free(&old, &self.target, name)?;
+        }
+        disk::sync(&self.target)
+    }
+
+    fn sync_parent(&self) -> Result<()> {
+        self.path.parent().map_or(Ok(()), disk::sync)
+    }
+}
+
+impl Drop for Workspace {
+    fn drop(&mut self) {
+        // What cannot be cleared now is cleared by the next run.
+        if self.clear().is_ok() && disk::remove(&self.path.join(LOCK)).is_ok() {
+            // NFS keeps a stand-in for a deleted file while it is open.
+            self.lock = None;
+            let _ = fs::remove_dir(&self.path);
+        }
+    }
+}
+
+/// Moves `name` from one folder to another, if the first has it and the second does not.
+fn move_if_free(from: &Path, to: &Path, name: &OsString) -> Result<()> {
+    let (from, to) = (from.join(name), to.join(name));
+    if disk::exists(&from)? && !disk::exists(&to)? { disk::rename(&from, &to) } else { Ok(()) }
+}
+
+/// Creates the workspace and takes its lock, which the system releases when the process ends.
+fn lock(workspace: &Path, target: &Target) -> Result<File> {
+    let path = workspace.join(LOCK);
+    // A run that is ending removes the file and its folder, perhaps between any two of these calls.
+    for _ in 0..100 {
+        match fs::create_dir(workspace) {
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error).at(&target.given),
+            _ if workspace.is_symlink() => {
+                return Err(Error::dataset(workspace, "is a link, where output is staged; remove it"));
+            }
+            _ => {}
+        }
+        let file = match File::options().write(true).create(true).truncate(false).open(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => continue,
+            opened => opened.at(&path)?,
+        };
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => break,
+            Err(TryLockError::Error(error)) => {
+                let _ = fs::remove_file(&path).and_then(|()| fs::remove_dir(workspace));
+                return Err(Error::dataset(
+                    &target.given,
+                    format!("cannot be locked ({error}); write to a file system that has locks"),
+                ));
+            }
+            Ok(()) => {}
+        }
+        let held = file.metadata().at(&path)?;
+        if fs::metadata(&path).is_ok_and(|named| named.ino() == held.ino()) {
+            return Ok(file);
+        }
+    }
+    Err(target.busy())
+}
