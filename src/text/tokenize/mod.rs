@@ -1,1 +1,82 @@
-//! Tokenizers.
+//! Tokenizers and the sentence splitter.
+//!
+//! Text is cut into chunks at whitespace, and a chunk's tokens depend on that chunk alone, so a [`Lexer`]
+//! splits each one once and remembers the result. Only spaCy 3's second pass looks further.
+
+mod affixes;
+mod cache;
+mod chunks;
+mod lexer;
+mod pattern;
+mod phrases;
+mod rule_file;
+mod symbols;
+mod token;
+
+use affixes::Affixes;
+pub(crate) use lexer::Lexer;
+use phrases::Phrases;
+use rule_file::RuleFile;
+use symbols::Symbols;
+use token::Punctuation;
+pub(crate) use token::{Token, sentence_starts};
+
+use crate::{Error, Result};
+
+const ENGLISH: &str = include_str!("rules/en.json");
+const ENGLISH_2_3: &str = include_str!("rules/en-2.3.json");
+
+/// The rules of a tokenizer, shared by the lexers of all threads.
+pub(crate) struct Tokenizer {
+    splitter: Splitter,
+    phrases: Phrases,
+    /// What every lexer starts from: the tokens that `phrases` is written in.
+    first_symbols: Symbols,
+}
+
+/// How a chunk becomes tokens.
+enum Splitter {
+    Affixes(Box<Affixes>),
+    Whole,
+    UnicodeWords,
+    Characters,
+}
+
+impl Tokenizer {
+    /// The built-in tokenizer of this name, if there is one.
+    pub fn named(name: &str) -> Option<Result<Self>> {
+        Some(match name {
+            "en" => Self::from_rules(ENGLISH, name),
+            "en-2.3" => Self::from_rules(ENGLISH_2_3, name),
+            "whitespace" => Self::without_rules(Splitter::Whole),
+            "unicode" => Self::without_rules(Splitter::UnicodeWords),
+            "chars" => Self::without_rules(Splitter::Characters),
+            _ => return None,
+        })
+    }
+
+    /// Reads a file written by `tools/export_spacy_rules.py`; `path` names it in errors.
+    pub fn from_rules(json: &str, path: &str) -> Result<Self> {
+        RuleFile::parse(json).and_then(|rules| Self::compile(&rules)).map_err(|reason| {
+            Error::usage(format!(
+                "{path} is not a usable rule file: {reason}; write one with tools/export_spacy_rules.py"
+            ))
+        })
+    }
+
+    fn compile(rules: &RuleFile) -> Result<Self, String> {
+        let mut first_symbols = Symbols::new(Punctuation::of(rules));
+        let phrases = Phrases::new(rules, &mut first_symbols);
+        Ok(Self { splitter: Splitter::Affixes(Box::new(Affixes::new(rules)?)), phrases, first_symbols })
+    }
+
+    /// Sentences end as they do in `en`, whose punctuation covers all scripts.
+    fn without_rules(splitter: Splitter) -> Result<Self> {
+        let english = RuleFile::parse(ENGLISH).map_err(Error::Internal)?;
+        Ok(Self {
+            splitter,
+            phrases: Phrases::default(),
+            first_symbols: Symbols::new(Punctuation::of(&english)),
+        })
+    }
+}

@@ -1,0 +1,152 @@
+//! Splits one chunk by spaCy's rules: special cases, prefixes and suffixes, then infixes.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+
+use super::pattern::{Automata, Builder, Matcher, Node, Pattern, States};
+use super::rule_file::RuleFile;
+use crate::{Error, Result};
+
+/// Characters the patterns may read for one chunk. The built-in rules stay far below this; it stops other
+/// rules from taking quadratic time.
+const BASE_STEPS: usize = 1 << 24;
+const STEPS_PER_BYTE: usize = 128;
+
+pub(super) struct Affixes {
+    automata: Automata,
+    prefix: Pattern,
+    suffix: Pattern,
+    infix: Pattern,
+    token_match: Option<Pattern>,
+    url_match: Pattern,
+    suffix_after_prefix: bool,
+    /// The byte lengths of each special case's tokens.
+    specials: HashMap<Box<str>, Box<[usize]>>,
+    longest_special: usize,
+}
+
+/// What a thread keeps from one chunk to the next.
+#[derive(Default)]
+pub(super) struct Scratch {
+    states: States,
+    suffixes: Vec<Range<usize>>,
+}
+
+impl Affixes {
+    pub fn new(rules: &RuleFile) -> Result<Self, String> {
+        let never = Node::Any(Vec::new());
+        let mut builder = Builder::new(&rules.sets);
+        let lengths = |tokens: &[String]| tokens.iter().map(String::len).collect();
+        Ok(Self {
+            prefix: builder.add(rules.prefix.as_ref().unwrap_or(&never))?,
+            suffix: builder.add(rules.suffix.as_ref().unwrap_or(&never))?,
+            infix: builder.add(rules.infix.as_ref().unwrap_or(&never))?,
+            token_match: rules.token_match.as_ref().map(|node| builder.add(node)).transpose()?,
+            url_match: builder.add(rules.url_match.as_ref().unwrap_or(&never))?,
+            automata: builder.finish()?,
+            suffix_after_prefix: rules.suffix_after_prefix,
+            specials: rules
+                .special_cases
+                .iter()
+                .map(|(text, tokens)| (text[..].into(), lengths(tokens)))
+                .collect(),
+            longest_special: rules.special_cases.keys().map(String::len).max().unwrap_or(0),
+        })
+    }
+
+    /// Hands the tokens of `chunk` to `emit`, in order.
+    pub fn split(&self, chunk: &str, scratch: &mut Scratch, mut emit: impl FnMut(&str)) -> Result<()> {
+        let Scratch { states, suffixes } = scratch;
+        let steps = STEPS_PER_BYTE.saturating_mul(chunk.len()).saturating_add(BASE_STEPS);
+        let mut matcher = Matcher::new(&self.automata, states, steps);
+        suffixes.clear();
+        let (mut start, mut end) = (0, chunk.len());
+        while start < end {
+            let word = &chunk[start..end];
+            if let Some(lengths) = self.special(word) {
+                for length in lengths {
+                    emit(&chunk[start..start + length]);
+                    start += length;
+                }
+                break;
+            }
+            if self.token_match.is_some_and(|pattern| matcher.is_match(pattern, word)) {
+                emit(word);
+                break;
+            }
+            let (prefix, suffix) = self.affixes(word, &mut matcher);
+            if prefix == 0 && suffix == 0 {
+                self.split_infixes(word, &mut matcher, &mut emit);
+                break;
+            }
+            if prefix > 0 {
+                emit(&word[..prefix]);
+                start += prefix;
+            }
+            if suffix > 0 {
+                suffixes.push(end - suffix..end);
+                end -= suffix;
+            }
+        }
+        suffixes.drain(..).rev().for_each(|suffix| emit(&chunk[suffix]));
+        if matcher.gave_up() {
+            return Err(Error::Data(format!(
+                "the tokenizer's rules take too long over a word of {} bytes that starts {:?}; \
+                 remove it or choose another --tokenizer",
+                chunk.len(),
+                &chunk[..chunk.floor_char_boundary(20)],
+            )));
+        }
+        Ok(())
+    }
+
+    fn special(&self, word: &str) -> Option<&[usize]> {
+        if word.is_empty() || word.len() > self.longest_special {
+            return None;
+        }
+        self.specials.get(word).map(|lengths| &lengths[..])
+    }
+
+    /// The bytes to take off the front and the back in one round. If one alone leaves a special case, the
+    /// other stays.
+    fn affixes(&self, word: &str, matcher: &mut Matcher) -> (usize, usize) {
+        // spaCy takes off as many characters as a match has, even one found in the middle of the word.
+        let prefix = matcher.search(self.prefix, word).map_or(0, |found| match found.start {
+            0 => found.end,
+            _ => word.chars().take(word[found].chars().count()).map(char::len_utf8).sum(),
+        });
+        if prefix > 0 && self.special(&word[prefix..]).is_some() {
+            return (prefix, 0);
+        }
+        let rest = if self.suffix_after_prefix { &word[prefix..] } else { word };
+        let suffix = matcher.search(self.suffix, rest).map_or(0, |found| match rest.len() - found.end {
+            0 => found.len(),
+            _ => rest.chars().rev().take(rest[found].chars().count()).map(char::len_utf8).sum(),
+        });
+        if suffix > 0 && self.special(&word[..word.len() - suffix]).is_some() {
+            return (0, suffix);
+        }
+        (prefix, if prefix + suffix <= word.len() { suffix } else { 0 })
+    }
+
+    fn split_infixes(&self, word: &str, matcher: &mut Matcher, emit: &mut impl FnMut(&str)) {
+        let mut found = matcher.find(self.infix, word, 0, true);
+        // Being a URL only matters to a word that would be split.
+        if found.is_some() && matcher.is_match(self.url_match, word) {
+            return emit(word);
+        }
+        let mut start = 0;
+        while let Some(infix) = found {
+            if infix.start > 0 {
+                let pieces = [&word[start..infix.start], &word[infix.clone()]];
+                pieces.into_iter().filter(|piece| !piece.is_empty()).for_each(&mut *emit);
+                start = infix.end;
+            }
+            found = matcher.find(self.infix, word, infix.end, !infix.is_empty());
+        }
+        if start < word.len() {
+            emit(&word[start..]);
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Cuts text into chunks: words, and runs of whitespace less the one space that may follow a word.
+
+use std::ops::Range;
+
+const BLOCK: usize = 64;
+
+/// Python's `str.isspace`.
+pub(super) fn is_space(character: char) -> bool {
+    character.is_whitespace() || matches!(character, '\x1c'..='\x1f')
+}
+
+/// The byte ranges of a text's chunks, found a block at a time in masks of one bit per byte.
+pub(super) struct Chunks<'a> {
+    text: &'a str,
+    /// Where the next chunk starts.
+    start: usize,
+    /// The offset of the block after the current one.
+    next_block: usize,
+    /// The places in the current block where a chunk not yet given out ends.
+    ends: u64,
+    carry: Carry,
+}
+
+/// What a block hands to the next, as the lowest bits of that block's masks.
+#[derive(Copy, Clone)]
+struct Carry {
+    after_whitespace: u64,
+    after_dropped_space: u64,
+    /// The remaining bytes of a whitespace character that straddles the blocks.
+    whitespace: u64,
+}
+
+impl<'a> Chunks<'a> {
+    pub fn new(text: &'a str) -> Self {
+        // A space at the start is kept, and no chunk ends there.
+        let carry = Carry { after_whitespace: 1, after_dropped_space: 1, whitespace: 0 };
+        Self { text, start: 0, next_block: 0, ends: 0, carry }
+    }
+}
+
+impl Iterator for Chunks<'_> {
+    type Item = Range<usize>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Range<usize>> {
+        let (start, length) = (self.start, self.text.len());
+        while self.ends == 0 {
+            if self.next_block >= length {
+                self.start = length;
+                return (start < length).then_some(start..length);
+            }
+            (self.ends, self.carry) = chunk_ends(self.text, self.next_block, self.carry);
+            self.next_block += BLOCK;
+        }
+        let end = self.next_block - BLOCK + self.ends.trailing_zeros() as usize;
+        self.ends &= self.ends - 1;
+        self.start = end + usize::from(self.text.as_bytes().get(end) == Some(&b' '));
+        Some(start..end)
+    }
+}
+
+/// The bytes of the block at `offset` that come just after a chunk.
+fn chunk_ends(text: &str, offset: usize, carry: Carry) -> (u64, Carry) {
+    let rest = &text.as_bytes()[offset..];
+    let mut padded = [b'x'; BLOCK + 1];
+    let block = rest.first_chunk().unwrap_or_else(|| {
+        padded[..rest.len()].copy_from_slice(rest);
+        &padded
+    });
+    let spaces = mask(|index| block[index] == b' ');
+    let mut whitespace = u128::from(spaces | carry.whitespace);
+    // As signed numbers, control characters and bytes outside ASCII are all below the space.
+    if block[..BLOCK].iter().fold(false, |found, &byte| found | ((byte as i8) < 0x20)) {
+        let mut suspects = mask(|index| may_start_whitespace(block[index], block[index + 1]));
+        while suspects != 0 {
+            let index = suspects.trailing_zeros() as usize;
+            suspects &= suspects - 1;
+            if let Some(space) = text[offset + index..].chars().next().filter(|&found| is_space(found)) {
+                whitespace |= ((1 << space.len_utf8()) - 1) << index;
+            }
+        }
+    }
+    let (whitespace, straddling) = (whitespace as u64, (whitespace >> BLOCK) as u64);
+    let after_whitespace = whitespace << 1 | carry.after_whitespace;
+    let dropped = spaces & !after_whitespace;
+    let ends = (whitespace ^ after_whitespace) & !(dropped << 1 | carry.after_dropped_space);
+    (
+        ends,
+        Carry {
+            after_whitespace: whitespace >> 63,
+            after_dropped_space: dropped >> 63,
+            whitespace: straddling,
+        },
+    )
+}
+
+/// True of the first two bytes of all whitespace but the space. Free of branches, so that it vectorises.
+#[inline(always)]
+fn may_start_whitespace(first: u8, second: u8) -> bool {
+    (first < 0x20)
+        | ((first == 0xc2) & ((second == 0x85) | (second == 0xa0)))
+        | ((first == 0xe1) & (second == 0x9a))
+        | ((first & 0xfe == 0xe2) & (second == 0x80))
+        | ((first == 0xe2) & (second == 0x81))
+}
+
+#[inline(always)]
+fn mask(test: impl Fn(usize) -> bool) -> u64 {
+    /// Moves the lowest bit of each byte into the top byte.
+    const GATHER: u64 = 0x0102_0408_1020_4080;
+    let mut flags = [0; BLOCK];
+    for (index, flag) in flags.iter_mut().enumerate() {
+        *flag = u8::from(test(index));
+    }
+    let bytes = flags.as_chunks().0.iter().map(|&eight| u64::from_le_bytes(eight).wrapping_mul(GATHER) >> 56);
+    bytes.enumerate().fold(0, |mask, (index, byte)| mask | byte << (8 * index))
+}

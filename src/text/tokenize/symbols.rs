@@ -1,0 +1,86 @@
+//! The table that numbers token texts.
+
+use std::hash::BuildHasher;
+use std::ops::Range;
+use std::sync::Arc;
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+
+use super::token::{Punctuation, Token};
+
+#[derive(Clone)]
+pub(super) struct Symbols {
+    punctuation: Arc<Punctuation>,
+    texts: String,
+    /// Symbol `n` is `texts[bounds[n]..bounds[n + 1]]`.
+    bounds: Vec<usize>,
+    /// Each token with its hash, so that growing reads no text.
+    table: HashTable<(Token, u32)>,
+    hasher: RandomState,
+}
+
+impl Symbols {
+    pub fn new(punctuation: Punctuation) -> Self {
+        Self {
+            punctuation: Arc::new(punctuation),
+            texts: String::new(),
+            bounds: vec![0],
+            table: HashTable::new(),
+            hasher: RandomState::default(),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.bounds.len() - 1
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.texts.len() + size_of_val(&self.bounds[..]) + self.table.allocation_size()
+    }
+
+    #[inline]
+    pub fn text(&self, token: Token) -> &str {
+        &self.texts[self.range(token)]
+    }
+
+    pub fn intern(&mut self, text: &str) -> Token {
+        let hash = self.hasher.hash_one(text) as u32;
+        let same = |&(token, other): &(Token, u32)| other == hash && self.text(token) == text;
+        if let Some(&(token, _)) = self.table.find(widen(hash), same) {
+            return token;
+        }
+        let token = self.punctuation.token(self.len(), text);
+        self.texts.push_str(text);
+        self.bounds.push(self.texts.len());
+        self.table.insert_unique(widen(hash), (token, hash), |&(_, hash)| widen(hash));
+        token
+    }
+
+    /// Where each of the tokens of `text` lies in it.
+    pub fn spans<'a>(
+        &'a self,
+        text: &'a str,
+        tokens: &'a [Token],
+    ) -> impl Iterator<Item = Range<usize>> + 'a {
+        let mut end = 0;
+        tokens.iter().map(move |&token| {
+            let token = self.text(token).as_bytes();
+            // All that can lie between two tokens is one space.
+            let after_space = text.as_bytes().get(end..).and_then(|rest| rest.strip_prefix(b" "));
+            let start = end + usize::from(end > 0 && after_space.is_some_and(|rest| rest.starts_with(token)));
+            end = start + token.len();
+            start..end
+        })
+    }
+
+    #[inline]
+    fn range(&self, token: Token) -> Range<usize> {
+        self.bounds[token.symbol()]..self.bounds[token.symbol() + 1]
+    }
+}
+
+/// The table takes its index from a hash's low bits and its tag from the high ones.
+fn widen(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
+}
