@@ -1,1 +1,27 @@
 //! Files to blocks of raw records.
+//!
+//! An [`Input`] decides a file's layout from its head and then cuts it into [`Block`]s, which is cheap and
+//! serial. Each block is parsed on its own, on any thread.
+
+mod block;
+mod columns;
+mod cutter;
+mod detect;
+mod input;
+mod json;
+mod layout;
+mod lines;
+mod parquet;
+mod paths;
+mod record;
+mod source;
+mod table;
+mod text_file;
+
+pub(crate) use block::{Block, BlockError};
+pub(crate) use columns::{Role, Wanted};
+pub(crate) use input::Input;
+pub(crate) use layout::Layout;
+pub(crate) use paths::expand;
+pub(crate) use record::{Cell, Problem, Record};
+pub(crate) use source::Fingerprint;

@@ -1,0 +1,160 @@
+//! A run of whole records that can be parsed without the rest of its file.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::record::{Problem, Record};
+use super::table::Table;
+use super::{json, lines, parquet};
+use crate::error::{Error, Result};
+
+/// Why the rest of a file cannot be read.
+#[derive(Debug)]
+pub(crate) enum BlockError {
+    /// Damage on a line, counted from 0 within the block.
+    At { line: u64, message: String },
+    /// The visitor's own error.
+    Other(Error),
+}
+
+impl From<Error> for BlockError {
+    fn from(error: Error) -> Self {
+        Self::Other(error)
+    }
+}
+
+impl BlockError {
+    /// The error as users see it, for a block of `path` that starts on `first_line`.
+    pub fn locate(self, path: &str, first_line: u64) -> Error {
+        match self {
+            Self::At { line, message } => Error::input(path, Some(first_line + line), message),
+            Self::Other(error) => error,
+        }
+    }
+}
+
+pub(super) type Visit<'v> = &'v mut dyn FnMut(&Record) -> Result<()>;
+
+/// A text format, with the columns selected from it.
+#[derive(Clone)]
+pub(super) enum Parser {
+    Table(Table),
+    JsonLines(Vec<json::Key>),
+    JsonArray(Vec<json::Key>),
+    Text(Vec<Option<usize>>),
+    Fasttext(Vec<Option<usize>>),
+}
+
+impl Parser {
+    /// The end of the last whole record in `bytes`, which start at a record.
+    pub fn last_boundary(&self, bytes: &[u8]) -> Option<usize> {
+        match self {
+            Self::Table(table) => table.dialect.last_boundary(bytes),
+            Self::JsonArray(_) => json::last_boundary(bytes),
+            Self::JsonLines(_) | Self::Text(_) | Self::Fasttext(_) => lines::last_boundary(bytes),
+        }
+    }
+
+    pub fn records(&self, chunk: &Chunk, visit: Visit) -> Result<u64, BlockError> {
+        match self {
+            Self::Table(table) => table.records(chunk, visit),
+            Self::JsonLines(keys) => json::line_records(keys, chunk, visit),
+            Self::JsonArray(keys) => json::array_records(keys, chunk, visit),
+            Self::Text(columns) => lines::text_records(columns, chunk, visit),
+            Self::Fasttext(columns) => lines::fasttext_records(columns, chunk, visit),
+        }
+    }
+}
+
+/// The bytes of a block while they are parsed.
+pub(super) struct Chunk<'a> {
+    pub bytes: &'a [u8],
+    /// Whether the file ends here.
+    pub last: bool,
+    max_record_bytes: usize,
+    /// The same bytes, if all are UTF-8, which saves a check per record.
+    text: Option<&'a str>,
+}
+
+impl<'a> Chunk<'a> {
+    pub fn new(bytes: &'a [u8], last: bool, max_record_bytes: usize) -> Self {
+        Self { bytes, last, max_record_bytes, text: simdutf8::basic::from_utf8(bytes).ok() }
+    }
+
+    /// The text of one record.
+    pub fn text(&self, range: Range<usize>) -> Result<&'a str, Problem> {
+        if let Some(text) = self.text.and_then(|text| text.get(range.clone())) {
+            return Ok(text);
+        }
+        let raw = &self.bytes[range];
+        simdutf8::compat::from_utf8(raw).map_err(|error| {
+            Problem::Bad(format!(
+                "byte {:02X} is not UTF-8; name the file's encoding, as in --encoding windows-1252",
+                raw[error.valid_up_to()]
+            ))
+        })
+    }
+
+    pub fn check_size(&self, line: u64, bytes: usize) -> Result<(), BlockError> {
+        check_size(line, bytes, self.max_record_bytes)
+    }
+}
+
+pub(super) fn check_size(line: u64, bytes: usize, limit: usize) -> Result<(), BlockError> {
+    if bytes <= limit {
+        return Ok(());
+    }
+    let limit = bytesize::ByteSize(limit as u64);
+    let message = format!("the record is longer than the limit of {limit}; raise it with --max-record-size");
+    Err(BlockError::At { line, message })
+}
+
+pub(super) enum Content {
+    Text {
+        bytes: Vec<u8>,
+        last: bool,
+        parser: Arc<Parser>,
+        max_record_bytes: usize,
+    },
+    Parquet(parquet::Rows),
+    /// Reading failed this many lines after the previous block. Only the caller knows which line that is.
+    Failure {
+        line: u64,
+        message: String,
+    },
+}
+
+/// Whole records of one input. A block knows no absolute line or row number.
+pub(crate) struct Block {
+    pub(super) content: Content,
+    pub(super) first_line: Option<u64>,
+}
+
+impl Block {
+    /// The size of the block's text; an estimate for Parquet.
+    pub fn bytes(&self) -> usize {
+        match &self.content {
+            Content::Text { bytes, .. } => bytes.len(),
+            Content::Parquet(rows) => rows.bytes(),
+            Content::Failure { .. } => 0,
+        }
+    }
+
+    /// The line, counted from 1, that a file's first block starts on. Later blocks follow on.
+    pub fn first_line(&self) -> Option<u64> {
+        self.first_line
+    }
+
+    /// Parses the records in order, and returns the number of lines they take.
+    pub fn records(&self, mut visit: impl FnMut(&Record) -> Result<()>) -> Result<u64, BlockError> {
+        match &self.content {
+            Content::Text { bytes, last, parser, max_record_bytes } => {
+                parser.records(&Chunk::new(bytes, *last, *max_record_bytes), &mut visit)
+            }
+            Content::Parquet(rows) => rows.records(&mut visit),
+            Content::Failure { line, message } => {
+                Err(BlockError::At { line: *line, message: message.clone() })
+            }
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! The columns of a file: finding the ones asked for, and guessing the text and the label.
+
+const TEXT_NAMES: [&str; 7] = ["text", "sentence", "review", "title", "description", "content", "body"];
+const LABEL_NAMES: [&str; 8] =
+    ["label", "labels", "class", "class index", "category", "sentiment", "target", "cats"];
+/// How much of a file's columns a message shows.
+const LISTED_COLUMNS: usize = 40;
+const LISTED_CHARS: usize = 40;
+
+/// What a column is selected for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Text,
+    Label,
+    Other,
+}
+
+/// A column to select: a name, a dotted path, or digits for a position counted from 1.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Wanted {
+    pub column: String,
+    /// Whether a file without it is an error. Otherwise its cells are absent.
+    pub required: bool,
+    pub role: Role,
+}
+
+pub(super) fn same_name(left: &str, right: &str) -> bool {
+    fn folded(name: &str) -> impl Iterator<Item = char> {
+        name.trim().chars().flat_map(char::to_lowercase)
+    }
+    folded(left).eq(folded(right))
+}
+
+fn is_among(name: &str, names: &[impl AsRef<str>]) -> bool {
+    names.iter().any(|other| same_name(name, other.as_ref()))
+}
+
+pub(super) fn is_well_known(name: &str) -> bool {
+    is_among(name, &TEXT_NAMES) || is_among(name, &LABEL_NAMES)
+}
+
+/// The position, counted from 1, that `column` gives if it is all digits.
+pub(super) fn position(column: &str) -> Option<usize> {
+    let column = column.trim();
+    column.parse().ok().filter(|_| !column.starts_with('+'))
+}
+
+/// Whether the columns have names.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) enum Naming {
+    #[default]
+    Named,
+    /// A table without a header.
+    Unnamed {
+        /// How many columns are in use; any others are nearly always empty.
+        used: usize,
+        /// Whether the first column holds whole numbers.
+        label_first: bool,
+        /// For each column, whether it holds nothing but numbers.
+        numeric: Vec<bool>,
+    },
+    /// A table whose first row may or may not be a header.
+    Unclear,
+}
+
+/// A file's columns. Errors are messages, to which the caller adds the path.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Columns {
+    /// The names in file order or, for a table without a header, the cells of its first row.
+    pub names: Vec<String>,
+    /// Dotted paths into objects and structs. Their indexes follow those of `names`.
+    pub nested: Vec<String>,
+    pub naming: Naming,
+}
+
+impl Columns {
+    pub fn named(names: &[&str]) -> Self {
+        Self { names: names.iter().map(|&name| name.to_owned()).collect(), ..Self::default() }
+    }
+
+    fn all(&self) -> impl Iterator<Item = &String> {
+        self.names.iter().chain(&self.nested)
+    }
+
+    pub fn name(&self, index: usize) -> &str {
+        self.all().nth(index).map_or("", String::as_str)
+    }
+
+    /// The columns that `column` may mean. An exact spelling wins over one that differs in case.
+    pub fn matches(&self, column: &str) -> Vec<usize> {
+        if let Some(position) = position(column) {
+            return position.checked_sub(1).filter(|&index| index < self.names.len()).into_iter().collect();
+        }
+        if self.naming != Naming::Named {
+            return Vec::new();
+        }
+        let matching = |same: fn(&str, &str) -> bool| -> Vec<usize> {
+            self.all().enumerate().filter(|(_, name)| same(name, column)).map(|(index, _)| index).collect()
+        };
+        let exact = matching(|name, column| name.trim() == column.trim());
+        if exact.is_empty() { matching(same_name) } else { exact }
+    }
+
+    /// The index of a wanted column, if the file has it.
+    pub fn resolve(&self, wanted: &Wanted) -> Result<Option<usize>, String> {
+        let column = &wanted.column;
+        match self.matches(column)[..] {
+            [] if wanted.required => Err(self.missing(column)),
+            _ if self.naming == Naming::Unclear => Err(self.unclear_header()),
+            [] => Ok(None),
+            [index] => Ok(Some(index)),
+            _ => {
+                Err(format!("several columns are named {column:?}; give a position instead. {}", self.list()))
+            }
+        }
+    }
+
+    pub fn guess_text(&self, taken: &[String]) -> Result<Vec<String>, String> {
+        let free = self.free(taken);
+        let guess = match &self.naming {
+            Naming::Unclear => return Err(self.unclear_header()),
+            Naming::Named if self.names.len() == 1 && !is_among(&self.names[0], &LABEL_NAMES) => free,
+            Naming::Named => self.among(&free, &TEXT_NAMES),
+            Naming::Unnamed { used: 1, .. } => free,
+            Naming::Unnamed { label_first, numeric, .. } => {
+                let first_is_label = *label_first || !free.contains(&0);
+                let rest: Vec<_> = free.into_iter().filter(|&index| index > 0 || !label_first).collect();
+                // Numbers beside the text are more likely an id or the real label than words.
+                let all_text = first_is_label && rest.iter().all(|&index| !numeric[index]);
+                if rest.len() == 1 || all_text { rest } else { Vec::new() }
+            }
+        };
+        if guess.is_empty() {
+            return Err(format!(
+                "cannot tell which column holds the text. {} Add --text COLUMN, and --label COLUMN or --no-label",
+                self.list()
+            ));
+        }
+        Ok(guess.into_iter().map(|index| self.spelling(index)).collect())
+    }
+
+    pub fn guess_label(&self, taken: &[String]) -> Result<Vec<String>, String> {
+        let free = self.free(taken);
+        let (guess, clear) = match &self.naming {
+            Naming::Unclear => return Err(self.unclear_header()),
+            Naming::Named => {
+                let candidates = self.among(&free, &LABEL_NAMES);
+                let clear = candidates.len() < 2;
+                (candidates, clear)
+            }
+            Naming::Unnamed { used: 1, .. } => (Vec::new(), true),
+            Naming::Unnamed { label_first: true, .. } if free.contains(&0) => (vec![0], true),
+            Naming::Unnamed { .. } => (Vec::new(), free.is_empty()),
+        };
+        let guess: Vec<_> = guess.into_iter().map(|index| self.spelling(index)).collect();
+        if clear {
+            return Ok(guess);
+        }
+        let candidates = if guess.is_empty() { String::new() } else { format!(": {}", guess.join(" or ")) };
+        let text = if taken.is_empty() && guess.is_empty() { "--text COLUMN, and " } else { "" };
+        Err(format!(
+            "cannot tell which column holds the label{candidates}. {} Add {text}--label COLUMN or --no-label",
+            self.list()
+        ))
+    }
+
+    /// The columns in use that have no role yet.
+    fn free(&self, taken: &[String]) -> Vec<usize> {
+        let taken: Vec<_> = taken.iter().flat_map(|column| self.matches(column)).collect();
+        let used = if let Naming::Unnamed { used, .. } = self.naming { used } else { self.names.len() };
+        (0..used).filter(|index| !taken.contains(index)).collect()
+    }
+
+    fn among(&self, indexes: &[usize], names: &[&str]) -> Vec<usize> {
+        indexes.iter().copied().filter(|&index| is_among(&self.names[index], names)).collect()
+    }
+
+    /// How a user would ask for a column.
+    fn spelling(&self, index: usize) -> String {
+        let name = self.names[index].trim();
+        let by_name = self.naming == Naming::Named && !name.is_empty() && position(name).is_none();
+        if by_name { name.to_owned() } else { (index + 1).to_string() }
+    }
+
+    fn missing(&self, column: &str) -> String {
+        let wanted = column.trim().to_lowercase();
+        let hint = if position(column).is_some() {
+            " (positions count from 1)".to_owned()
+        } else if matches!(self.naming, Naming::Unnamed { .. }) {
+            " (the file is read without a header: give a position, or --header)".to_owned()
+        } else {
+            let scored = self.all().filter(|name| name.len() < 256).map(|name| {
+                (strsim::normalized_damerau_levenshtein(&wanted, &name.trim().to_lowercase()), name.trim())
+            });
+            let best = scored.filter(|(score, _)| *score >= 0.5).max_by(|a, b| a.0.total_cmp(&b.0));
+            best.map(|(_, name)| format!(" (did you mean {name:?}?)")).unwrap_or_default()
+        };
+        format!("there is no column {column:?}{hint}. {}", self.list().trim_end_matches('.'))
+    }
+
+    fn unclear_header(&self) -> String {
+        format!(
+            "cannot tell whether the first row is a header. {} Add --header or --no-header, with --text COLUMN \
+             and --label COLUMN or --no-label (--skip-rows N drops lines above the table; --input-format text \
+             reads a text a line)",
+            self.list()
+        )
+    }
+
+    fn list(&self) -> String {
+        let shown = |(index, name): (usize, &String)| {
+            let name = name.trim();
+            let cut = name.char_indices().nth(LISTED_CHARS).map(|(end, _)| format!("{}...", &name[..end]));
+            let name = cut.as_deref().unwrap_or(name);
+            if index < self.names.len() { format!("{} {name:?}", index + 1) } else { format!("{name:?}") }
+        };
+        let mut items: Vec<_> = self.all().enumerate().take(LISTED_COLUMNS).map(shown).collect();
+        if let more @ 1.. = self.all().count() - items.len() {
+            items.push(format!("and {more} more"));
+        }
+        let lead = if self.naming == Naming::Named { "The columns are" } else { "The columns start with" };
+        format!("{lead}: {}.", items.join(", "))
+    }
+}

@@ -1,0 +1,106 @@
+//! A buffer over a text stream that can be looked into, and cut at record boundaries.
+
+use std::io::{ErrorKind, Read};
+
+use super::lines;
+use super::source::{READ_UNIT, Stream, explain};
+
+/// A failed read, so many lines into the bytes not yet taken.
+pub(super) struct ReadFailure {
+    pub line: u64,
+    pub message: String,
+}
+
+/// The size of the next piece, and whether the stream ends with it.
+pub(super) struct Cut {
+    pub bytes: usize,
+    pub last: bool,
+}
+
+pub(super) struct Cutter {
+    stream: Stream,
+    buffer: Vec<u8>,
+    /// Where the bytes not yet taken start.
+    start: usize,
+    ended: bool,
+    pub max_record_bytes: usize,
+}
+
+impl Cutter {
+    pub fn new(stream: Stream, max_record_bytes: usize) -> Self {
+        Self { stream, buffer: Vec::new(), start: 0, ended: false, max_record_bytes }
+    }
+
+    /// The bytes that were read and not yet taken.
+    pub fn pending(&self) -> &[u8] {
+        &self.buffer[self.start..]
+    }
+
+    /// The next `bytes` bytes or fewer, and whether the stream ends with them.
+    pub fn peek(&mut self, bytes: usize) -> Result<(&[u8], bool), ReadFailure> {
+        while !self.ended && self.pending().len() <= bytes {
+            // The cap keeps a huge request from allocating more than the stream holds.
+            let missing = (bytes - self.pending().len()).min(4 << 20) + 1;
+            self.read(missing.next_multiple_of(READ_UNIT))?;
+        }
+        let pending = self.pending();
+        Ok((&pending[..bytes.min(pending.len())], pending.len() <= bytes))
+    }
+
+    fn read(&mut self, bytes: usize) -> Result<(), ReadFailure> {
+        self.buffer.drain(..self.start);
+        self.start = 0;
+        let mut filled = self.buffer.len();
+        self.buffer.resize(filled + bytes, 0);
+        let mut failure = None;
+        while filled < self.buffer.len() && !self.ended && failure.is_none() {
+            match self.stream.read(&mut self.buffer[filled..]) {
+                Ok(0) => self.ended = true,
+                Ok(count) => filled += count,
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => failure = Some(explain(&error)),
+            }
+        }
+        self.buffer.truncate(filled);
+        failure.map_or(Ok(()), |message| Err(ReadFailure { line: lines::count(&self.buffer), message }))
+    }
+
+    /// Finds whole records of about `target` bytes, `offset` bytes into the pending ones.
+    ///
+    /// A record past the limit is cut anywhere beyond it; its parser refuses it and names the line.
+    pub fn cut(
+        &mut self,
+        offset: usize,
+        target: usize,
+        last_boundary: impl Fn(&[u8]) -> Option<usize>,
+    ) -> Result<Cut, ReadFailure> {
+        let longest = self.max_record_bytes.saturating_add("\r\n".len());
+        let mut window = target.max(1);
+        loop {
+            let (bytes, last) = self.peek(offset.saturating_add(window))?;
+            let bytes = &bytes[offset..];
+            let end = if last { Some(bytes.len()) } else { last_boundary(bytes) };
+            if end.is_some() || window >= longest {
+                return Ok(Cut { bytes: end.unwrap_or(window), last });
+            }
+            window = window.saturating_mul(2).min(longest);
+        }
+    }
+
+    pub fn skip(&mut self, bytes: usize) {
+        self.start += bytes;
+    }
+
+    /// Takes the next `bytes` pending bytes, copying either them or what follows, whichever is less.
+    pub fn take(&mut self, bytes: usize) -> Vec<u8> {
+        if self.start > 0 || bytes < self.buffer.len() / 2 {
+            let taken = self.pending()[..bytes].to_vec();
+            self.skip(bytes);
+            return taken;
+        }
+        let mut rest = Vec::with_capacity(if self.ended { 0 } else { self.buffer.len() + READ_UNIT });
+        rest.extend_from_slice(&self.buffer[bytes..]);
+        self.buffer.truncate(bytes);
+        std::mem::replace(&mut self.buffer, rest)
+    }
+}

@@ -1,0 +1,93 @@
+//! Tells a file's format from its name and its first bytes.
+
+use std::path::Path;
+
+use super::lines;
+use crate::recipe::InputFormat;
+
+const SUPPORTED: &str = "the supported formats are CSV, TSV, JSON Lines, a JSON array, Parquet, plain text and \
+                         fastText lines, plain or compressed with gzip or zstd";
+
+/// Offset, signature and description of files that are often given by mistake.
+const SIGNATURES: [(usize, &[u8], &str); 11] = [
+    (0, b"PK\x03\x04", "a spreadsheet or zip archive (save it as CSV, or unpack it)"),
+    (0, b"\xd0\xcf\x11\xe0", "a spreadsheet or Office document (save it as CSV)"),
+    (0, b"%PDF-", "a PDF document"),
+    (0, b"\xfd7zXZ\0", "compressed with xz (unpack it, or pipe it in)"),
+    (4, b"1AY&SY", "compressed with bzip2 (unpack it, or pipe it in)"),
+    (0, b"7z\xbc\xaf\x27\x1c", "a 7-Zip archive (unpack it)"),
+    (257, b"ustar\0", "a tar archive (unpack it)"),
+    (257, b"ustar  \0", "a tar archive (unpack it)"),
+    (0, b"ARROW1\0", "an Arrow file (save it as Parquet)"),
+    (0, b"SQLite format 3\0", "an SQLite database"),
+    (0, b"\xff\xfe\0\0", "UTF-32 text (save it as UTF-8)"),
+];
+
+/// Refuses a file whose stored bytes start like a format that is not read.
+pub(super) fn refuse_foreign(start: &[u8]) -> Result<(), String> {
+    match SIGNATURES
+        .iter()
+        .find(|(at, magic, _)| start.get(*at..).is_some_and(|rest| rest.starts_with(magic)))
+    {
+        Some((_, _, what)) => Err(format!("the file is {what}; {SUPPORTED}")),
+        None => Ok(()),
+    }
+}
+
+/// Refuses decoded text that is full of control characters. A few, such as a stray NUL, are text.
+pub(super) fn refuse_binary(head: &[u8]) -> Result<(), String> {
+    let head = &head[..head.len().min(16 << 10)];
+    let controls = head.iter().filter(|&&byte| byte < b' ' && !b"\t\n\x0c\r\x1b".contains(&byte)).count();
+    if controls < 8 || controls * 16 < head.len() {
+        return Ok(());
+    }
+    Err(format!(
+        "the file is binary, or UTF-16 without a byte-order mark (add --encoding utf-16le); {SUPPORTED}. \
+         --input-format reads it regardless"
+    ))
+}
+
+/// Parquet's magic is followed by binary, which tells it from a text that starts with `PAR1`.
+pub(super) fn is_parquet(start: &[u8]) -> bool {
+    start
+        .strip_prefix(b"PAR1")
+        .is_some_and(|rest| rest.iter().take(64).any(|&byte| byte < b'\t' || byte == 0x15))
+}
+
+/// The format of a text file, or None where it may be either a table or plain text.
+pub(super) fn text_format(path: &str, head: &[u8]) -> Option<InputFormat> {
+    let name = Path::new(path).file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    let extension = name.rsplit('.').find(|part| !matches!(*part, "gz" | "gzip" | "zst" | "zstd"));
+    let head = head.trim_ascii_start();
+    let first_line = &head[lines::split(head).next().unwrap_or_default()];
+    let opens = |bracket: &[u8], then: &[u8]| {
+        head.strip_prefix(bracket).is_some_and(|rest| rest.trim_ascii_start().starts_with(then))
+    };
+    let is_object = || serde_json::from_slice::<&serde_json::value::RawValue>(first_line).is_ok();
+    let is_label = |word: &[u8]| word.starts_with(lines::LABEL_PREFIX.as_bytes());
+    let first_word = first_line.split(u8::is_ascii_whitespace).next().unwrap_or_default();
+    Some(match extension.filter(|_| name.contains('.')) {
+        Some("json" | "jsonl" | "ndjson") if opens(b"[", b"{") => InputFormat::Json,
+        Some("json") if head.starts_with(b"[") => InputFormat::Json,
+        Some("json" | "jsonl" | "ndjson") => InputFormat::Jsonl,
+        _ if opens(b"{", b"\"") && is_object() => InputFormat::Jsonl,
+        _ if is_label(first_word) && !first_word.contains(&b',') => InputFormat::Fasttext,
+        Some("csv") => InputFormat::Csv,
+        Some("tsv" | "tab") => InputFormat::Tsv,
+        _ if opens(b"{", b"\"") => InputFormat::Jsonl,
+        _ if opens(b"[", b"{") || head.trim_ascii_end() == b"[]" => InputFormat::Json,
+        _ if first_line.split(u8::is_ascii_whitespace).any(is_label) => InputFormat::Fasttext,
+        _ => return None,
+    })
+}
+
+/// The separator that Excel's `sep=;` line names, and the length of that line.
+pub(super) fn separator_line(head: &[u8]) -> Option<(u8, usize)> {
+    let end = lines::split(head).next()?.end;
+    let line =
+        head[..end].strip_prefix(b"\"").and_then(|line| line.strip_suffix(b"\"")).unwrap_or(&head[..end]);
+    let (key, [separator, padding @ ..]) = line.split_at_checked(4)? else { return None };
+    let named = key.eq_ignore_ascii_case(b"sep=") && separator.is_ascii() && *separator != b'"';
+    (named && padding.iter().all(|byte| byte == separator))
+        .then(|| (*separator, lines::after_line_end(head, end)))
+}

@@ -1,0 +1,118 @@
+//! One opened input, whatever its format.
+
+use super::block::Block;
+use super::columns::{Columns, Wanted};
+use super::detect;
+use super::layout::Layout;
+use super::parquet::ParquetFile;
+use super::record::Record;
+use super::source::{Fingerprint, Source, Stored, explain};
+use super::text_file::TextFile;
+use crate::error::{AtPath, Error, Result};
+use crate::recipe::{InputFormat, ReadOptions};
+
+enum Reader {
+    Text(TextFile),
+    Parquet(ParquetFile),
+}
+
+/// A file or standard input, with its layout decided from its head.
+pub(crate) struct Input {
+    path: String,
+    stored: Stored,
+    layout: Layout,
+    columns: Columns,
+    reader: Reader,
+}
+
+impl Input {
+    /// `requested` holds the columns that the user named, which help to find the header.
+    pub fn open(path: &str, options: &ReadOptions, requested: &[String]) -> Result<Self> {
+        let source = Source::open(path)?;
+        detect::refuse_foreign(&source.start).map_err(|message| Error::input(path, None, message))?;
+        let stored = source.stored.clone();
+        let mut layout = Layout {
+            format: InputFormat::Parquet,
+            delimiter: None,
+            quoting: None,
+            header: None,
+            title_rows: 0,
+            encoding: encoding_rs::UTF_8.name().to_owned(),
+            compression: source.packing,
+        };
+        let parquet =
+            options.format.map_or(detect::is_parquet(&source.start), |format| format == InputFormat::Parquet);
+        let (reader, columns) = if parquet && !options.python_csv {
+            let ranges = source.into_ranges().map_err(|error| Error::input(path, None, explain(&error)))?;
+            let (file, columns) = ParquetFile::open(path, ranges, options.max_record_bytes)?;
+            (Reader::Parquet(file), columns)
+        } else {
+            let (stream, encoding) = source.into_text(options.encoding);
+            encoding.name().clone_into(&mut layout.encoding);
+            let (file, columns) = TextFile::open(path, stream, options, requested, &mut layout)?;
+            (Reader::Text(file), columns)
+        };
+        Ok(Self { path: path.to_owned(), stored, layout, columns, reader })
+    }
+
+    /// The text columns, as names or positions, among those that `taken` does not name.
+    pub fn guess_text(&self, taken: &[String]) -> Result<Vec<String>> {
+        self.columns.guess_text(taken).map_err(|message| self.error(message))
+    }
+
+    /// The label column, if there is one, among those that `taken` does not name.
+    pub fn guess_label(&self, taken: &[String]) -> Result<Vec<String>> {
+        self.columns.guess_label(taken).map_err(|message| self.error(message))
+    }
+
+    pub fn has_column(&self, column: &str) -> bool {
+        !self.columns.matches(column).is_empty()
+    }
+
+    /// Sets the cells that each record yields. Call it before the first block.
+    pub fn select(&mut self, columns: &[Wanted]) -> Result<()> {
+        let indexes: Result<Vec<_>, _> = columns.iter().map(|wanted| self.columns.resolve(wanted)).collect();
+        let indexes = indexes.map_err(|message| self.error(message))?;
+        match &mut self.reader {
+            Reader::Text(file) => file.select(columns, indexes, &self.columns),
+            Reader::Parquet(file) => file.select(&indexes),
+        }
+        Ok(())
+    }
+
+    /// Visits the first records without consuming them. Call it before the first block.
+    pub fn sample(&mut self, records: usize, mut visit: impl FnMut(&Record)) -> Result<()> {
+        match &mut self.reader {
+            Reader::Text(file) => file.sample(records, &mut visit),
+            Reader::Parquet(file) => file.sample(records, &mut visit),
+        }
+    }
+
+    /// The next block, of about `target_bytes`. The records are the same for any target.
+    pub fn next_block(&mut self, target_bytes: usize) -> Result<Option<Block>> {
+        match &mut self.reader {
+            Reader::Text(file) => Ok(file.next_block(target_bytes)),
+            Reader::Parquet(file) => file.next_block(target_bytes),
+        }
+    }
+
+    /// The stored bytes consumed so far.
+    pub fn position(&self) -> u64 {
+        match &self.reader {
+            Reader::Parquet(file) if self.layout.compression.is_none() => file.position(),
+            _ => self.stored.position(),
+        }
+    }
+
+    pub fn layout(&self) -> Layout {
+        self.layout.clone()
+    }
+
+    pub fn finish(self) -> Result<Fingerprint> {
+        self.stored.finish().at(&self.path)
+    }
+
+    fn error(&self, message: String) -> Error {
+        Error::input(&self.path, None, message)
+    }
+}

@@ -1,0 +1,271 @@
+//! JSON Lines, and one JSON array of objects. Only the selected values are decoded.
+
+use std::fmt;
+use std::ops::Range;
+
+use memchr::memchr2;
+use serde::de::{DeserializeSeed, Deserializer, Error as _, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::block::{BlockError, Chunk, Visit};
+use super::columns::{Columns, same_name};
+use super::lines;
+use super::record::{Cells, Problem, Record, Slot};
+
+pub(super) const MAX_NESTING: usize = 128;
+/// Bounds on the keys that are listed as columns.
+const MAX_COLUMNS: usize = 2000;
+const MAX_COLUMN_DEPTH: usize = 8;
+
+/// A selected key, or a dotted path of keys.
+#[derive(Clone)]
+pub(super) struct Key {
+    pub path: String,
+    /// Whether the head of the file has it. If not, it is absent from a record that lacks it, not null.
+    pub known: bool,
+}
+
+pub(super) fn line_records(keys: &[Key], chunk: &Chunk, visit: Visit) -> Result<u64, BlockError> {
+    let mut found = Vec::new();
+    lines::records(chunk, false, visit, |text, cells| fill(keys, text, &mut found, cells))
+}
+
+/// Parses elements of an array whose `[` is already behind.
+pub(super) fn array_records(keys: &[Key], chunk: &Chunk, visit: Visit) -> Result<u64, BlockError> {
+    let bytes = chunk.bytes;
+    let (mut cells, mut found) = (Cells::default(), Vec::new());
+    let (mut at, mut line) = (0, 0);
+    while at < bytes.len() || chunk.last {
+        let end = element_end(bytes, at).unwrap_or(bytes.len());
+        let start = end - bytes[at..end].trim_ascii_start().len();
+        let raw = bytes[start..end].trim_ascii_end();
+        line += lines::count(&bytes[at..start]);
+        chunk.check_size(line, end - at)?;
+        let broken = |message: &str| Err(BlockError::At { line, message: message.to_owned() });
+        let closes = match bytes.get(end) {
+            Some(b',') => false,
+            Some(b']') => true,
+            Some(_) => return broken("invalid JSON: a } closes nothing"),
+            None => return broken("the JSON array is never closed; the file is cut short or damaged"),
+        };
+        if !(closes && raw.is_empty()) {
+            cells.clear();
+            let text = chunk.text(start..start + raw.len());
+            let text = text.and_then(|text| fill(keys, text, &mut found, &mut cells).map(|()| text));
+            // After a syntax error there is no telling where the next element starts.
+            if text.is_err()
+                && let Err(error) = serde_json::from_str::<&RawValue>(&String::from_utf8_lossy(raw))
+            {
+                return broken(&invalid(&error));
+            }
+            visit(&Record::new(line, raw, text, &cells))?;
+        }
+        line += lines::count(&bytes[start..end]);
+        at = end + 1;
+        if closes {
+            let extra = bytes[at..].trim_ascii_start().len();
+            line += lines::count(&bytes[at..bytes.len() - extra]);
+            if extra > 0 || !chunk.last {
+                return Err(BlockError::At {
+                    line,
+                    message: "more follows the end of the JSON array".into(),
+                });
+            }
+            break;
+        }
+    }
+    Ok(line)
+}
+
+/// The end of the last comma between elements.
+pub(super) fn last_boundary(bytes: &[u8]) -> Option<usize> {
+    let mut boundary = 0;
+    while let Some(comma) = element_end(bytes, boundary).filter(|&end| bytes[end] == b',') {
+        boundary = comma + 1;
+    }
+    (boundary > 0).then_some(boundary)
+}
+
+/// The brackets and commas outside strings, from `at` on.
+fn punctuation(bytes: &[u8], mut at: usize) -> impl Iterator<Item = (usize, u8)> {
+    std::iter::from_fn(move || {
+        loop {
+            let byte = *bytes.get(at)?;
+            at += 1;
+            match byte {
+                b'[' | b']' | b'{' | b'}' | b',' => return Some((at - 1, byte)),
+                b'"' => loop {
+                    at += memchr2(b'"', b'\\', bytes.get(at..)?)? + 1;
+                    if bytes[at - 1] == b'"' {
+                        break;
+                    }
+                    at += 1;
+                },
+                _ => {}
+            }
+        }
+    })
+}
+
+/// The comma or closing bracket after the element that starts at `start`.
+fn element_end(bytes: &[u8], start: usize) -> Option<usize> {
+    let mut depth = 0usize;
+    for (at, byte) in punctuation(bytes, start) {
+        match byte {
+            b'[' | b'{' => depth += 1,
+            _ if depth == 0 => return Some(at),
+            b',' => {}
+            _ => depth -= 1,
+        }
+    }
+    None
+}
+
+/// Whether a value inside a record takes the record past the limit.
+fn nests_too_deep(value: &str) -> bool {
+    let mut depth = 1usize;
+    value.len() >= 2 * MAX_NESTING
+        && value.starts_with(['[', '{'])
+        && punctuation(value.as_bytes(), 0).any(|(_, byte)| {
+            match byte {
+                b'[' | b'{' => depth += 1,
+                b',' => {}
+                _ => depth -= 1,
+            }
+            depth > MAX_NESTING
+        })
+}
+
+/// Where a key's value is in the record, and whether the key was spelled exactly as asked.
+type Found = Option<(Range<usize>, bool)>;
+
+fn fill(keys: &[Key], text: &str, found: &mut Vec<Found>, cells: &mut Cells) -> Result<(), Problem> {
+    if !text.trim_ascii_start().starts_with('{') {
+        return Err(Problem::Bad("the record is not a JSON object".into()));
+    }
+    found.clear();
+    found.resize(keys.len(), None);
+    let mut too_deep = false;
+    each_entry(text, &mut |name, value| {
+        too_deep |= nests_too_deep(value);
+        for (key, found) in keys.iter().zip(found.iter_mut()).filter(|_| !too_deep) {
+            look_up(&key.path, name, value, text, found);
+        }
+    })
+    .map_err(|error| Problem::Bad(invalid(&error)))?;
+    if too_deep {
+        return Err(Problem::Bad(format!("the JSON nests deeper than the limit of {MAX_NESTING}")));
+    }
+    for (key, found) in keys.iter().zip(found.drain(..)) {
+        let Some((range, _)) = found else {
+            cells.slots.push(if key.known { Slot::Null } else { Slot::Absent });
+            continue;
+        };
+        let value = &text[range.clone()];
+        match value.as_bytes() {
+            [b'"', inner @ ..] if memchr::memchr(b'\\', inner).is_some() => {
+                let mut reader = serde_json::Deserializer::from_str(value);
+                cells
+                    .build(|built| Append(built).deserialize(&mut reader))
+                    .map_err(|error| Problem::Bad(invalid(&error)))?;
+            }
+            [b'"', ..] => cells.slots.push(Slot::Text(range.start + 1..range.end - 1)),
+            [b'[' | b'{', ..] => cells.slots.push(Slot::Json(range)),
+            b"null" => cells.slots.push(Slot::Null),
+            _ => cells.slots.push(Slot::Text(range)),
+        }
+    }
+    Ok(())
+}
+
+/// Notes the value at `path` if it is, or lies within, the entry `name` of `record`.
+fn look_up(path: &str, name: &str, value: &str, record: &str, found: &mut Found) {
+    let exact = path == name;
+    if exact || (same_name(path, name) && !matches!(found, Some((_, true)))) {
+        let start = value.as_ptr().addr() - record.as_ptr().addr();
+        *found = Some((start..start + value.len(), exact));
+    } else if value.starts_with('{')
+        && let Some((head, rest)) = path.split_at_checked(name.len())
+        && let Some(rest) = rest.strip_prefix('.')
+        && same_name(head, name)
+    {
+        // The syntax was checked with the outer object; a key that cannot be decoded matches nothing.
+        let _ = each_entry(value, &mut |name, value| look_up(rest, name, value, record, found));
+    }
+}
+
+/// Adds the keys of `object` to `columns`, nested ones as dotted paths.
+pub(super) fn list_keys(object: &str, parents: &mut Vec<String>, columns: &mut Columns) {
+    // A damaged record adds what keys it has, and is rejected when it is read.
+    let _ = each_entry(object, &mut |name, value| {
+        parents.push(name.to_owned());
+        let listed = if parents.len() == 1 { &mut columns.names } else { &mut columns.nested };
+        let path = parents.join(".");
+        if listed.len() < MAX_COLUMNS && !listed.contains(&path) {
+            listed.push(path);
+        }
+        if value.starts_with('{') && parents.len() < MAX_COLUMN_DEPTH {
+            list_keys(value, parents, columns);
+        }
+        parents.pop();
+    });
+}
+
+/// Serde's message without its position, which counts from the record and not from the file.
+fn invalid(error: &serde_json::Error) -> String {
+    let message = error.to_string();
+    format!("invalid JSON: {}", message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause))
+}
+
+/// Calls `each` with every key of an object and its value as written.
+fn each_entry(object: &str, each: &mut dyn FnMut(&str, &str)) -> serde_json::Result<()> {
+    let mut reader = serde_json::Deserializer::from_str(object);
+    reader.deserialize_map(Entries(each))?;
+    reader.end()
+}
+
+struct Entries<'f>(&'f mut dyn FnMut(&str, &str));
+
+impl<'de> Visitor<'de> for Entries<'_> {
+    type Value = ();
+
+    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
+            let key = key.get();
+            if key.contains('\\') {
+                self.0(&serde_json::from_str::<String>(key).map_err(A::Error::custom)?, value.get());
+            } else {
+                self.0(key.trim_matches('"'), value.get());
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Appends a decoded JSON string.
+struct Append<'s>(&'s mut String);
+
+impl<'de> DeserializeSeed<'de> for Append<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, reader: D) -> Result<(), D::Error> {
+        reader.deserialize_str(self)
+    }
+}
+
+impl Visitor<'_> for Append<'_> {
+    type Value = ();
+
+    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("a string")
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<(), E> {
+        self.0.push_str(text);
+        Ok(())
+    }
+}

@@ -1,0 +1,123 @@
+//! Line ends (LF, CRLF or a bare CR), and the formats with a record a line: plain text and fastText.
+
+use std::ops::Range;
+
+use memchr::{memchr2, memchr2_iter, memmem, memrchr2};
+
+use super::block::{BlockError, Chunk, Visit};
+use super::record::{Cells, Problem, Record, Slot};
+
+pub(super) const LABEL_PREFIX: &str = "__label__";
+pub(super) const TEXT_COLUMNS: [&str; 1] = ["text"];
+pub(super) const FASTTEXT_COLUMNS: [&str; 2] = ["label", "text"];
+
+/// The start of the next line, given the line end at `at`.
+pub(super) fn after_line_end(bytes: &[u8], at: usize) -> usize {
+    if bytes[at..].starts_with(b"\r\n") { at + 2 } else { (at + 1).min(bytes.len()) }
+}
+
+/// The number of line ends.
+pub(super) fn count(bytes: &[u8]) -> u64 {
+    memchr2_iter(b'\n', b'\r', bytes).filter(|&at| !bytes[at..].starts_with(b"\r\n")).count() as u64
+}
+
+/// The end of the last whole line. A CR at the very end may be half of a CRLF.
+pub(super) fn last_boundary(bytes: &[u8]) -> Option<usize> {
+    memrchr2(b'\n', b'\r', bytes.strip_suffix(b"\r").unwrap_or(bytes)).map(|at| at + 1)
+}
+
+/// Each line, without its end.
+pub(super) fn split(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    let mut start = 0;
+    std::iter::from_fn(move || {
+        let rest = bytes.get(start..).filter(|rest| !rest.is_empty())?;
+        let line = start..start + memchr2(b'\n', b'\r', rest).unwrap_or(rest.len());
+        start = after_line_end(bytes, line.end);
+        Some(line)
+    })
+}
+
+/// Visits each line as a record whose cells `fill` gives. Empty lines are records only with `keep_empty`.
+pub(super) fn records(
+    chunk: &Chunk,
+    keep_empty: bool,
+    visit: Visit,
+    mut fill: impl FnMut(&str, &mut Cells) -> Result<(), Problem>,
+) -> Result<u64, BlockError> {
+    let mut cells = Cells::default();
+    let mut line = 0;
+    for range in split(chunk.bytes) {
+        chunk.check_size(line, range.len())?;
+        let raw = &chunk.bytes[range.clone()];
+        if !raw.trim_ascii_start().is_empty() {
+            cells.clear();
+            let text = chunk.text(range).and_then(|text| fill(text, &mut cells).map(|()| text));
+            visit(&Record::new(line, raw, text, &cells))?;
+        } else if keep_empty {
+            visit(&Record::new(line, raw, Err(Problem::Blank), &cells))?;
+        }
+        line += 1;
+    }
+    Ok(line)
+}
+
+pub(super) fn text_records(
+    columns: &[Option<usize>],
+    chunk: &Chunk,
+    visit: Visit,
+) -> Result<u64, BlockError> {
+    records(chunk, true, visit, |text, cells| {
+        cells
+            .slots
+            .extend(columns.iter().map(|column| column.map_or(Slot::Absent, |_| Slot::Text(0..text.len()))));
+        Ok(())
+    })
+}
+
+pub(super) fn fasttext_records(
+    columns: &[Option<usize>],
+    chunk: &Chunk,
+    visit: Visit,
+) -> Result<u64, BlockError> {
+    let prefix = memmem::Finder::new(LABEL_PREFIX);
+    let mut labels = Vec::new();
+    records(chunk, true, visit, |line, cells| {
+        // As in fastText, a label is any word with the prefix, wherever it stands.
+        let bytes = line.as_bytes();
+        labels.clear();
+        for start in prefix.find_iter(bytes).filter(|&at| at == 0 || matches!(bytes[at - 1], b' ' | b'\t')) {
+            labels.push(start..memchr2(b' ', b'\t', &bytes[start..]).map_or(line.len(), |end| start + end));
+        }
+        let slots = [label_slot(line, &labels, &mut cells.built), text_slot(line, &labels, &mut cells.built)];
+        cells.slots.extend(columns.iter().map(|column| column.map_or(Slot::Absent, |at| slots[at].clone())));
+        Ok(())
+    })
+}
+
+fn label_slot(line: &str, labels: &[Range<usize>], built: &mut String) -> Slot {
+    let name = |word: &Range<usize>| word.start + LABEL_PREFIX.len()..word.end;
+    match labels {
+        [] => Slot::Null,
+        [only] => Slot::Text(name(only)),
+        several => {
+            let start = built.len();
+            let names: serde_json::Value = several.iter().map(|word| &line[name(word)]).collect();
+            built.push_str(&names.to_string());
+            Slot::BuiltJson(start..built.len())
+        }
+    }
+}
+
+fn text_slot(line: &str, labels: &[Range<usize>], built: &mut String) -> Slot {
+    let start = built.len();
+    let mut from = 0;
+    for word in labels.iter().chain([&(line.len()..line.len())]) {
+        let piece = line[from..word.start].trim_ascii();
+        if !piece.is_empty() && built.len() > start {
+            built.push(' ');
+        }
+        built.push_str(piece);
+        from = word.end;
+    }
+    Slot::BuiltText(start..built.len())
+}

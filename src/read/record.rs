@@ -1,0 +1,99 @@
+//! One record, as every format hands it on.
+
+use std::ops::Range;
+
+/// Why a record has no cells.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Problem {
+    /// Only separators or spaces: the record is skipped.
+    Blank,
+    /// The record is rejected, for this reason.
+    Bad(String),
+}
+
+/// The value of one selected column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cell<'a> {
+    /// The file has no such column.
+    Absent,
+    /// A null, or a key that this record lacks.
+    Null,
+    /// A string, or a number or boolean as written.
+    Text(&'a str),
+    /// An array or object, as JSON.
+    Json(&'a str),
+}
+
+/// Where a cell's value is.
+#[derive(Clone, Debug)]
+pub(super) enum Slot {
+    Absent,
+    Null,
+    /// In the record's own text.
+    Text(Range<usize>),
+    Json(Range<usize>),
+    /// In [`Cells::built`], because the value is not spelled in the record as it is.
+    BuiltText(Range<usize>),
+    BuiltJson(Range<usize>),
+}
+
+/// The cells of the current record. The buffers serve a whole block.
+#[derive(Default)]
+pub(super) struct Cells {
+    pub slots: Vec<Slot>,
+    pub built: String,
+}
+
+impl Cells {
+    pub fn clear(&mut self) {
+        self.slots.clear();
+        self.built.clear();
+    }
+
+    /// Adds a text cell holding what `write` appends.
+    pub fn build<T>(&mut self, write: impl FnOnce(&mut String) -> T) -> T {
+        let start = self.built.len();
+        let result = write(&mut self.built);
+        self.slots.push(Slot::BuiltText(start..self.built.len()));
+        result
+    }
+}
+
+/// A record of a block.
+pub(crate) struct Record<'a> {
+    /// The line it starts on, counted from 0 within the block.
+    pub line: u64,
+    /// Its bytes, without the line end. For Parquet, the selected cells joined by tabs.
+    pub raw: &'a [u8],
+    /// Whether text ran on into unnamed columns, and was joined again.
+    pub spilled: bool,
+    content: Result<(&'a str, &'a Cells), Problem>,
+}
+
+impl<'a> Record<'a> {
+    /// `text` is `raw` once it is known to be sound, and is what the slots of `cells` point into.
+    pub(super) fn new(line: u64, raw: &'a [u8], text: Result<&'a str, Problem>, cells: &'a Cells) -> Self {
+        Self { line, raw, spilled: false, content: text.map(|text| (text, cells)) }
+    }
+
+    pub fn problem(&self) -> Option<&Problem> {
+        self.content.as_ref().err()
+    }
+
+    /// The number of cells, which is 0 for a record with a problem.
+    pub fn len(&self) -> usize {
+        self.content.as_ref().map_or(0, |(_, cells)| cells.slots.len())
+    }
+
+    pub fn cell(&self, index: usize) -> Cell<'a> {
+        let Ok((text, cells)) = self.content else { return Cell::Absent };
+        match cells.slots.get(index).cloned() {
+            None | Some(Slot::Absent) => Cell::Absent,
+            Some(Slot::Null) => Cell::Null,
+            Some(Slot::Text(range)) => Cell::Text(&text[range]),
+            Some(Slot::Json(range)) => Cell::Json(&text[range]),
+            Some(Slot::BuiltText(range)) => Cell::Text(&cells.built[range]),
+            Some(Slot::BuiltJson(range)) => Cell::Json(&cells.built[range]),
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! Finds a table's header, the title rows above it and its width.
+
+use super::sample::{Sample, SampleRow, is_numeric, is_whole_number, usual_width};
+use crate::read::columns::{Columns, Naming, is_well_known, position, same_name};
+
+/// How far from the top a header may be, in rows.
+const HEADER_SEARCH_ROWS: usize = 20;
+
+/// What precedes the records of a table.
+pub(in crate::read) struct Heading {
+    pub columns: Columns,
+    /// The columns that every row must have.
+    pub named: usize,
+    /// The header's line, counted from 0, and its bytes.
+    pub line: Option<u64>,
+    pub raw: Option<Vec<u8>>,
+    pub title_rows: u64,
+    /// Where the records start in the head.
+    pub end: usize,
+}
+
+/// `header` is the user's word on whether there is one.
+pub(in crate::read) fn find_heading(
+    sample: &Sample,
+    head: &[u8],
+    header: Option<bool>,
+    requested: &[String],
+) -> Heading {
+    let rows = &sample.rows[..];
+    let index = match header {
+        Some(false) => None,
+        Some(true) => header_by_name(rows, requested).or_else(|| first_full_row(rows)),
+        None => header_by_name(rows, requested),
+    };
+    let Some(index) = index else { return without_header(rows, header.is_some()) };
+    let (row, below) = (&rows[index], &rows[index + 1..]);
+    // Some programs end each record with a separator, but not the header.
+    let width = usual_width(below);
+    let padded = below.iter().filter(|other| other.cells.len() == width && other.extent() <= row.cells.len());
+    let mut names = row.cells.clone();
+    if width > names.len() && 2 * padded.count() > below.len() {
+        names.resize(width, String::new());
+    }
+    Heading {
+        columns: Columns { names, ..Columns::default() },
+        named: row.extent(),
+        line: Some(row.line),
+        raw: Some(head[row.bytes.clone()].to_vec()),
+        title_rows: index as u64,
+        end: row.next,
+    }
+}
+
+/// The first row near the top that holds a requested or well-known name, with no record above it.
+pub(super) fn header_by_name(rows: &[SampleRow], requested: &[String]) -> Option<usize> {
+    let is_requested =
+        |cell: &str| requested.iter().any(|name| position(name).is_none() && same_name(name, cell));
+    let names =
+        |row: &SampleRow| row.cells.iter().filter(|cell| is_requested(cell) || is_well_known(cell)).count();
+    // `0,review` is a record whose text happens to be a well-known name.
+    let is_candidate = |row: &SampleRow| match names(row) {
+        0 => false,
+        1 => {
+            !row.cells.iter().any(|cell| is_numeric(cell)) || row.cells.iter().any(|cell| is_requested(cell))
+        }
+        _ => true,
+    };
+    let mut candidates = (0..rows.len().min(HEADER_SEARCH_ROWS))
+        .filter(|&index| is_candidate(&rows[index]))
+        .filter(|&index| {
+            let (header, below) = (&rows[index], &rows[index + 1..]);
+            !rows[..index].iter().any(|row| {
+                let full = row.filled() >= header.filled();
+                let numbered = row.filled() > 1 && is_whole_number(row.cell(0));
+                // Two names make a sure header, so a row above it needs more than its width to be a record.
+                numbered || (full && (names(header) < 2 || resembles_records(row, below)))
+            })
+        });
+    let first = candidates.next()?;
+    // A title such as `Review` or `Title,My data` gives way to a fuller header.
+    let fuller = |&index: &usize| names(&rows[index]) > names(&rows[first]) && names(&rows[first]) == 1;
+    Some(candidates.find(fuller).unwrap_or(first))
+}
+
+/// The first row that is not a lone title over a wider table.
+fn first_full_row(rows: &[SampleRow]) -> Option<usize> {
+    let wide = 2 * rows.iter().filter(|row| row.filled() > 1).count() > rows.len();
+    let lone_title = |row: &SampleRow| wide && row.extent() == 1;
+    rows.iter().position(|row| row.filled() > 0 && !lone_title(row))
+}
+
+/// Whether a row has a number over a column of numbers, or a value that comes again below.
+fn resembles_records(row: &SampleRow, below: &[SampleRow]) -> bool {
+    (0..row.cells.len()).filter(|&index| !row.cell(index).is_empty()).any(|index| {
+        let cell = row.cell(index);
+        let numeric = is_numeric(cell);
+        (numeric && below.is_empty())
+            || below
+                .iter()
+                .any(|other| other.cell(index) == cell || (numeric && is_numeric(other.cell(index))))
+    })
+}
+
+/// pandas heads unnamed columns `0,1,2`, or `,0,1` with its index.
+fn counts_columns(row: &SampleRow) -> bool {
+    let cells = row.cells.iter().skip_while(|cell| cell.is_empty());
+    row.filled() > 1 && cells.enumerate().all(|(index, cell)| *cell == index.to_string())
+}
+
+fn without_header(rows: &[SampleRow], certain: bool) -> Heading {
+    let width = usual_width(rows);
+    let first = rows.iter().position(|row| row.filled() > 0);
+    let mut names = first.map(|first| rows[first].cells.clone()).unwrap_or_default();
+    names.resize(width, String::new());
+    let records: Vec<_> = rows.iter().filter(|row| row.filled() > 0 && row.cells.len() <= width).collect();
+    let values =
+        |index: usize| records.iter().map(move |row| row.cell(index)).filter(|cell| !cell.is_empty());
+    // A last column that is hardly ever filled holds spilled text.
+    let used =
+        (0..width).rfind(|&index| 20 * values(index).count() > records.len()).map_or(1, |last| last + 1);
+    let starts_with_record = first.is_none_or(|first| {
+        let row = &rows[first];
+        let numbered = row.cells.len() > 1 && is_whole_number(row.cell(0));
+        !counts_columns(row) && (numbered || resembles_records(row, &rows[first + 1..]))
+    });
+    let naming = if certain || starts_with_record {
+        let label_first =
+            2 * values(0).filter(|cell| is_whole_number(cell)).count() >= values(0).count().max(1);
+        Naming::Unnamed {
+            used,
+            label_first,
+            numeric: (0..width)
+                .map(|index| values(index).next().is_some() && values(index).all(is_numeric))
+                .collect(),
+        }
+    } else {
+        Naming::Unclear
+    };
+    let columns = Columns { names, nested: Vec::new(), naming };
+    Heading { columns, named: used, line: None, raw: None, title_rows: 0, end: 0 }
+}

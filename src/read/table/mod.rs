@@ -1,0 +1,174 @@
+//! CSV and TSV: rows to records.
+
+mod header;
+mod sample;
+mod scan;
+
+pub(super) use header::{Heading, find_heading};
+pub(super) use sample::Sample;
+pub(super) use scan::Dialect;
+use scan::{Flaw, FlawKind, Span};
+
+use super::block::{BlockError, Chunk, Visit};
+use super::record::{Cells, Problem, Record, Slot};
+
+/// How the rows of one file become records.
+#[derive(Clone)]
+pub(super) struct Table {
+    pub dialect: Dialect,
+    /// Whether quoting was inferred from the head of a TSV, so that any flaw contradicts it.
+    quoting_inferred: bool,
+    /// None where rows yield all their cells, as in Python's `csv.reader`.
+    shape: Option<Shape>,
+}
+
+#[derive(Clone)]
+struct Shape {
+    /// The columns that every row must have.
+    named: usize,
+    /// The most cells a row may have. Those past `named` are unnamed, and empty unless text spills into them.
+    width: usize,
+    /// The header as written, to catch it again where files were concatenated.
+    header: Option<Vec<u8>>,
+    selected: Vec<Option<usize>>,
+    /// The columns that are named or selected, and whether the last of them is text, which alone can spill.
+    used: usize,
+    ends_in_text: bool,
+}
+
+impl Table {
+    pub fn new(sample: &Sample, heading: &Heading) -> Self {
+        let shape = Shape {
+            named: heading.named,
+            width: heading.columns.names.len(),
+            header: heading.raw.clone().filter(|_| heading.named > 1),
+            selected: Vec::new(),
+            used: heading.columns.names.len(),
+            ends_in_text: false,
+        };
+        Self { dialect: sample.dialect, quoting_inferred: sample.quoting_inferred, shape: Some(shape) }
+    }
+
+    pub fn python() -> Self {
+        Self { dialect: Dialect { delimiter: b',', quote: Some(b'"') }, quoting_inferred: false, shape: None }
+    }
+
+    /// Selects columns by index. `is_text` says whether a column is selected as text.
+    pub fn select(&mut self, selected: Vec<Option<usize>>, is_text: impl Fn(usize) -> bool) {
+        if let Some(shape) = &mut self.shape {
+            shape.used = selected.iter().flatten().map(|index| index + 1).fold(shape.named, usize::max);
+            shape.ends_in_text = is_text(shape.used - 1);
+            shape.selected = selected;
+        }
+    }
+
+    pub fn records(&self, chunk: &Chunk, visit: Visit) -> Result<u64, BlockError> {
+        let (mut spans, mut cells) = (Vec::new(), Cells::default());
+        let (mut at, mut line) = (0, 0);
+        while at < chunk.bytes.len() {
+            let row = self.dialect.split(&chunk.bytes[at..], &mut spans);
+            let raw = &chunk.bytes[at..at + row.len];
+            chunk.check_size(line, row.len).map_err(|error| blame_open_quote(error, row.lines))?;
+            let flaw = row.flaw.map(|flaw| self.judge(flaw, line)).transpose()?.flatten();
+            let empty =
+                raw.is_empty() || (self.shape.is_some() && spans.len() == 1 && raw.trim_ascii().is_empty());
+            if !empty {
+                cells.clear();
+                let mut spilled = false;
+                let text = flaw.map_or_else(|| chunk.text(at..at + row.len), Err).and_then(|text| {
+                    match &self.shape {
+                        Some(shape) => spilled = self.fill(shape, text, &spans, &mut cells)?,
+                        None => spans.iter().for_each(|span| self.push(text, span, &mut cells)),
+                    }
+                    Ok(text)
+                });
+                let mut record = Record::new(line, raw, text, &cells);
+                record.spilled = spilled;
+                visit(&record)?;
+            }
+            at += row.next;
+            line += row.lines;
+        }
+        Ok(line)
+    }
+
+    /// A flaw that leaves the end of its row in doubt ends the run; any other costs only the row.
+    fn judge(&self, flaw: Flaw, line: u64) -> Result<Option<Problem>, BlockError> {
+        let message = match flaw.kind {
+            FlawKind::Unclosed if self.shape.is_none() => "a quote opens here and is never closed",
+            _ if self.shape.is_none() => return Ok(None),
+            _ if self.quoting_inferred => {
+                "a quote opens here and is not closed at the end of its cell, although the first MiB reads as \
+                 quoted TSV; if quotes are plain text, add --quote none"
+            }
+            FlawKind::Tail => {
+                let reason = "text follows the closing quote of a cell; double the quotes inside quoted cells \
+                              or, if quotes are plain text, add --quote none";
+                return Ok(Some(Problem::Bad(reason.into())));
+            }
+            FlawKind::TailOnLaterLine | FlawKind::Unclosed => {
+                "a quote opens here and is not closed at the end of a cell; close it or, if quotes are plain \
+                 text, add --quote none"
+            }
+        };
+        Err(BlockError::At { line: line + flaw.line, message: message.into() })
+    }
+
+    /// Adds the selected cells, and says whether text had spilled.
+    fn fill(&self, shape: &Shape, row: &str, spans: &[Span], cells: &mut Cells) -> Result<bool, Problem> {
+        let filled =
+            1 + spans.iter().rposition(|span| !span.is_blank(row.as_bytes())).ok_or(Problem::Blank)?;
+        let spilled = filled > shape.used;
+        let delimiter = char::from(self.dialect.delimiter);
+        if spans.len() < shape.named {
+            let (found, named) = (spans.len(), shape.named);
+            return Err(Problem::Bad(format!("the row has only {found} of the table's {named} columns")));
+        }
+        if spans.len() > shape.width || (spilled && !shape.ends_in_text) {
+            let found = if spans.len() > shape.width { spans.len() } else { filled };
+            return Err(Problem::Bad(format!(
+                "the row has {found} columns where the table has {}; quote any cell that holds {delimiter:?}, \
+                 or set --delimiter",
+                shape.used
+            )));
+        }
+        if shape.header.as_deref() == Some(row.trim_start_matches('\u{feff}').as_bytes()) {
+            return Err(Problem::Bad(
+                "the row repeats the header; give joined files as separate inputs".into(),
+            ));
+        }
+        for &column in &shape.selected {
+            match column {
+                None => cells.slots.push(Slot::Absent),
+                Some(index) if spilled && index + 1 == shape.used => cells.build(|value| {
+                    for span in &spans[index..filled] {
+                        self.dialect.unquote(row, span, value);
+                        value.push(delimiter);
+                    }
+                    value.pop();
+                }),
+                Some(index) if index < spans.len() => self.push(row, &spans[index], cells),
+                Some(_) => cells.slots.push(Slot::Text(0..0)),
+            }
+        }
+        Ok(spilled)
+    }
+
+    fn push(&self, row: &str, span: &Span, cells: &mut Cells) {
+        if span.is_verbatim() {
+            cells.slots.push(Slot::Text(span.inner.clone()));
+        } else {
+            cells.build(|value| self.dialect.unquote(row, span, value));
+        }
+    }
+}
+
+/// A row that is too long and spans lines is most often a quote left open.
+fn blame_open_quote(mut error: BlockError, lines: u64) -> BlockError {
+    if let BlockError::At { message, .. } = &mut error
+        && lines > 1
+    {
+        message.push_str(". If a quote opens here and is never closed, close it or add --quote none");
+    }
+    error
+}

@@ -1,0 +1,260 @@
+//! An input in any format but Parquet: what its head says, and its blocks.
+
+use std::sync::Arc;
+
+use super::block::{Block, Chunk, Content, Parser};
+use super::columns::{Columns, Role, Wanted};
+use super::cutter::{Cut, Cutter, ReadFailure};
+use super::layout::Layout;
+use super::record::{Problem, Record};
+use super::source::Stream;
+use super::table::{Sample, Table, find_heading};
+use super::{detect, json, lines};
+use crate::error::{Error, Result};
+use crate::recipe::{InputFormat, ReadOptions};
+
+/// How much of a file decides its layout, unless it holds fewer than [`HEAD_LINES`].
+const HEAD_BYTES: usize = 1 << 20;
+const HEAD_LINES: usize = 3;
+/// How many JSON records are searched for keys.
+const KEY_RECORDS: usize = 1000;
+const SAMPLE_STEP: usize = 64 << 10;
+/// The most that a sample keeps in memory.
+const SAMPLE_BYTES: usize = 64 << 20;
+
+pub(super) struct TextFile {
+    path: String,
+    cutter: Cutter,
+    parser: Arc<Parser>,
+    /// The line of the first record, counted from 1.
+    first_line: u64,
+    started: bool,
+    ended: bool,
+}
+
+impl TextFile {
+    /// Reads up to the first record, and fills in `layout`.
+    pub fn open(
+        path: &str,
+        stream: Stream,
+        options: &ReadOptions,
+        requested: &[String],
+        layout: &mut Layout,
+    ) -> Result<(Self, Columns)> {
+        let mut file = Self {
+            path: path.to_owned(),
+            cutter: Cutter::new(stream, options.max_record_bytes),
+            parser: Arc::new(Parser::Table(Table::python())),
+            first_line: 1,
+            started: false,
+            ended: false,
+        };
+        file.skip_lines(options.skip_rows.unwrap_or(0))?;
+        layout.title_rows = file.first_line - 1;
+        let (head, whole) = file.head()?;
+        if whole && head.trim_ascii().is_empty() {
+            let cause = if layout.title_rows > 0 { " after --skip-rows" } else { "" };
+            return Err(file.error(format!("the file is empty{cause}")));
+        }
+        if options.format.is_none() && options.delimiter.is_none() {
+            detect::refuse_binary(&head).map_err(|message| file.error(message))?;
+        }
+        if options.python_csv {
+            (layout.format, layout.delimiter, layout.quoting) = (InputFormat::Csv, Some(','), Some('"'));
+            return Ok((file, Columns::default()));
+        }
+        let format = options.format.or_else(|| match options.delimiter {
+            Some(_) => Some(InputFormat::Csv),
+            None => detect::text_format(path, &head),
+        });
+        layout.format = format.unwrap_or(InputFormat::Text);
+        if matches!(format, None | Some(InputFormat::Csv | InputFormat::Tsv))
+            && let Some(columns) = file.open_table((&head, whole), format, options, requested, layout)?
+        {
+            return Ok((file, columns));
+        }
+        let (parser, columns) = match layout.format {
+            InputFormat::Json | InputFormat::Jsonl => return file.open_json(&head, layout.format),
+            InputFormat::Fasttext => (Parser::Fasttext(Vec::new()), Columns::named(&lines::FASTTEXT_COLUMNS)),
+            _ => (Parser::Text(Vec::new()), Columns::named(&lines::TEXT_COLUMNS)),
+        };
+        file.parser = Arc::new(parser);
+        Ok((file, columns))
+    }
+
+    /// None if the format is open and the head does not look like a table.
+    fn open_table(
+        &mut self,
+        (head, whole): (&[u8], bool),
+        format: Option<InputFormat>,
+        options: &ReadOptions,
+        requested: &[String],
+        layout: &mut Layout,
+    ) -> Result<Option<Columns>> {
+        let (declared, start) = detect::separator_line(head).unzip();
+        let head = &head[start.unwrap_or(0)..];
+        let tabs = (options.format == Some(InputFormat::Tsv)).then_some(b'\t');
+        let delimiter = options.delimiter.or(declared).or(tabs);
+        let expected = if format == Some(InputFormat::Tsv) { b'\t' } else { b',' };
+        let sample = Sample::sniff(head, whole, delimiter, expected, options, requested);
+        let told = format.is_some() || delimiter.is_some() || options.header == Some(true);
+        if !told && !sample.is_table(requested) {
+            return Ok(None);
+        }
+        self.advance(start.unwrap_or(0));
+        let heading = find_heading(&sample, head, options.header, requested);
+        if whole && head[heading.end..].trim_ascii().is_empty() {
+            return Err(self.error("the file has only a header and no records"));
+        }
+        layout.format = if sample.dialect.delimiter == b'\t' { InputFormat::Tsv } else { InputFormat::Csv };
+        layout.delimiter = Some(sample.dialect.delimiter.into());
+        layout.quoting = sample.dialect.quote.map(char::from);
+        layout.header = heading.line.map(|line| self.first_line + line);
+        layout.title_rows += heading.title_rows;
+        self.advance(heading.end);
+        self.parser = Arc::new(Parser::Table(Table::new(&sample, &heading)));
+        Ok(Some(heading.columns))
+    }
+
+    fn open_json(mut self, head: &[u8], format: InputFormat) -> Result<(Self, Columns)> {
+        const EXPECTED: &str = "JSON input is an object a line, or one array of objects";
+        self.parser = Arc::new(Parser::JsonLines(Vec::new()));
+        if format == InputFormat::Json {
+            let Some(rest) = head.trim_ascii_start().strip_prefix(b"[") else {
+                return Err(self
+                    .error("the file is not a JSON array; for an object a line, add --input-format jsonl"));
+            };
+            self.advance(head.len() - rest.len());
+            self.parser = Arc::new(Parser::JsonArray(Vec::new()));
+        }
+        let (mut columns, mut first_problem) = (Columns::default(), None);
+        self.sample(KEY_RECORDS, &mut |record| match record.problem() {
+            None => json::list_keys(&String::from_utf8_lossy(record.raw), &mut Vec::new(), &mut columns),
+            Some(Problem::Bad(reason)) if first_problem.is_none() => {
+                first_problem = Some((record.line, reason.clone(), record.raw.trim_ascii() == b"{"));
+            }
+            Some(_) => {}
+        })?;
+        match first_problem {
+            // Inner lines of an indented document can be objects too, but are not its records.
+            Some((line, reason, indented)) if columns.names.is_empty() || (indented && line == 0) => {
+                Err(Error::input(&self.path, Some(self.first_line + line), format!("{reason}; {EXPECTED}")))
+            }
+            None if columns.names.is_empty() => {
+                Err(self.error("the file is empty: it has no records with keys"))
+            }
+            _ => Ok((self, columns)),
+        }
+    }
+
+    fn head(&mut self) -> Result<(Vec<u8>, bool)> {
+        let (mut size, limit) = (HEAD_BYTES, self.cutter.max_record_bytes);
+        loop {
+            match self.cutter.peek(size) {
+                Err(failure) => return Err(self.failed(failure)),
+                Ok((head, whole)) => {
+                    let array = head.trim_ascii_start().starts_with(b"[{");
+                    if whole || array || size >= limit || lines::split(head).nth(HEAD_LINES).is_some() {
+                        return Ok((head.to_vec(), whole));
+                    }
+                }
+            }
+            size *= 2;
+        }
+    }
+
+    fn skip_lines(&mut self, count: u64) -> Result<()> {
+        let first_line_end = |bytes: &[u8]| {
+            let end = lines::split(bytes).next()?.end;
+            (end + 1 < bytes.len()).then(|| lines::after_line_end(bytes, end))
+        };
+        for _ in 0..count {
+            let cut =
+                self.cutter.cut(0, SAMPLE_STEP, first_line_end).map_err(|failure| self.failed(failure))?;
+            let bytes = &self.cutter.pending()[..cut.bytes];
+            let Some(line) = lines::split(bytes).next() else { break };
+            let next = lines::after_line_end(bytes, line.end);
+            super::block::check_size(0, line.len(), self.cutter.max_record_bytes)
+                .map_err(|error| error.locate(&self.path, self.first_line))?;
+            self.advance(next);
+        }
+        Ok(())
+    }
+
+    /// Moves the first record on by `bytes`.
+    fn advance(&mut self, bytes: usize) {
+        self.first_line += lines::count(&self.cutter.pending()[..bytes]);
+        self.cutter.skip(bytes);
+    }
+
+    fn error(&self, message: impl Into<String>) -> Error {
+        Error::input(&self.path, None, message)
+    }
+
+    fn failed(&self, failure: ReadFailure) -> Error {
+        Error::input(&self.path, Some(self.first_line + failure.line), failure.message)
+    }
+
+    /// `indexes` holds the place of each wanted column among `columns`.
+    pub fn select(&mut self, wanted: &[Wanted], indexes: Vec<Option<usize>>, columns: &Columns) {
+        let pairs = || wanted.iter().zip(&indexes);
+        match Arc::make_mut(&mut self.parser) {
+            Parser::Table(table) => table.select(indexes.clone(), |column| {
+                pairs().any(|(wanted, index)| wanted.role == Role::Text && *index == Some(column))
+            }),
+            Parser::JsonLines(keys) | Parser::JsonArray(keys) => {
+                let key = |(wanted, index): (&Wanted, &Option<usize>)| json::Key {
+                    path: index.map_or(&*wanted.column, |index| columns.name(index)).to_owned(),
+                    known: index.is_some(),
+                };
+                *keys = pairs().map(key).collect();
+            }
+            Parser::Text(selected) | Parser::Fasttext(selected) => *selected = indexes,
+        }
+    }
+
+    fn cut(&mut self, offset: usize, target: usize) -> Result<Cut, ReadFailure> {
+        self.cutter.cut(offset, target, |bytes| self.parser.last_boundary(bytes))
+    }
+
+    pub fn sample(&mut self, records: usize, visit: &mut dyn FnMut(&Record)) -> Result<()> {
+        let (mut offset, mut line, mut left) = (0, self.first_line, records);
+        while left > 0 && offset < SAMPLE_BYTES {
+            let cut = self.cut(offset, SAMPLE_STEP).map_err(|failure| self.failed(failure))?;
+            let bytes = &self.cutter.pending()[offset..offset + cut.bytes];
+            let chunk = Chunk::new(bytes, cut.last, self.cutter.max_record_bytes);
+            let parsed = self.parser.records(&chunk, &mut |record| {
+                if left > 0 {
+                    left -= 1;
+                    visit(record);
+                }
+                Ok(())
+            });
+            line += parsed.map_err(|error| error.locate(&self.path, line))?;
+            offset += cut.bytes;
+            if cut.last {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn next_block(&mut self, target_bytes: usize) -> Option<Block> {
+        if self.ended {
+            return None;
+        }
+        let content = match self.cut(0, target_bytes) {
+            Ok(Cut { bytes, last }) => {
+                self.ended = last;
+                let (parser, max_record_bytes) = (self.parser.clone(), self.cutter.max_record_bytes);
+                Content::Text { bytes: self.cutter.take(bytes), last, parser, max_record_bytes }
+            }
+            Err(ReadFailure { line, message }) => {
+                self.ended = true;
+                Content::Failure { line, message }
+            }
+        };
+        let first = !std::mem::replace(&mut self.started, true);
+        Some(Block { content, first_line: first.then_some(self.first_line) })
+    }
+}
