@@ -11,6 +11,8 @@ mod pattern;
 mod phrases;
 mod rule_file;
 mod symbols;
+#[cfg(test)]
+mod tests;
 mod token;
 
 use affixes::Affixes;

@@ -1,0 +1,99 @@
+//! The fast parts against their plain twins, on generated input.
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+
+use super::plain::{self, Plain};
+use super::{lexer, words};
+use crate::text::tokenize::chunks::{Chunks, is_space};
+use crate::text::tokenize::pattern::{Builder, CharSet, Matcher, Node, States};
+use crate::text::tokenize::{ENGLISH, ENGLISH_2_3};
+
+const PIECES: &str = "a I s m x Mr St e.g don't it 's ’s can not and/or o 8 3 10 .5 km US$ °C ° é Ж 中 😀 \
+    . . .. ... , : ; ( ) ) [ ] < > - -- — / \\ _ = + * ' \" ! ? # @ % :) :-( <3 ^_^ http:// www. .com .org/a-b \
+    10.0.0.1 8.8.8.8 :80 extraordinarily \0";
+
+fn check<S: Strategy>(cases: u32, strategy: S, mut test: impl FnMut(S::Value)) {
+    let config =
+        Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() };
+    let test = std::cell::RefCell::new(&mut test);
+    let outcome = TestRunner::new(config).run(&strategy, |value| {
+        test.borrow_mut()(value);
+        Ok(())
+    });
+    assert!(outcome.is_ok(), "{}", outcome.unwrap_err());
+}
+
+fn awkward_text() -> impl Strategy<Value = String> {
+    let piece = prop_oneof![
+        8 => select(PIECES.split(' ').collect::<Vec<_>>()),
+        3 => Just(" "),
+        1 => select(vec!["\n", "\t", "\u{a0}", "\u{1c}", "\u{2003}"]),
+    ];
+    vec(piece, 0..24).prop_map(|pieces| pieces.concat())
+}
+
+#[test]
+fn tokens_equal_the_plain_twin() {
+    for (name, rules) in [("en", ENGLISH), ("en-2.3", ENGLISH_2_3)] {
+        let (mut lexer, plain) = (lexer(name), Plain::new(rules));
+        check(600, awkward_text(), |text| {
+            let expected = plain.tokenize(&text);
+            assert_eq!(words(&mut lexer, &text), expected);
+            assert_eq!(words(&mut lexer, &text), expected, "from the cache");
+        });
+    }
+}
+
+#[test]
+fn chunks_equal_the_plain_twin() {
+    let spaces: Vec<char> = ('\0'..=char::MAX).filter(|&character| is_space(character)).collect();
+    assert_eq!(spaces.len(), 29);
+    let lookalikes = vec!['a', '\0', '\u{1b}', '\u{a1}', 'ᚁ', '\u{200b}', '’', '⁰', '、', '😀'];
+    let character = prop_oneof![2 => Just(' '), 1 => select(spaces), 3 => select(lookalikes)];
+    check(1000, vec(character, 0..150).prop_map(String::from_iter), |text| {
+        let expected: Vec<String> = plain::chunks(&text).into_iter().map(|(chunk, _)| chunk).collect();
+        assert_eq!(Chunks::new(&text).map(|chunk| &text[chunk]).collect::<Vec<_>>(), expected);
+    });
+}
+
+/// Patterns as rule file JSON. Whatever is repeated reads a character, as engines differ on empty loops.
+fn pattern() -> impl Strategy<Value = String> {
+    let reads = || select(vec![r#"{"text":"a"}"#, r#"{"text":"é"}"#, r#"{"text":"ab"}"#, r#"{"set":0}"#]);
+    let leaf = prop_oneof![
+        6 => reads().prop_map(String::from),
+        1 => select(vec![r#""start""#, r#""end""#, r#""dollar""#]).prop_map(String::from),
+        1 => (select(vec!["behind", "not_behind"]), reads()).prop_map(|(kind, of)| format!(r#"{{"{kind}":{of}}}"#)),
+    ];
+    leaf.prop_recursive(3, 12, 3, move |inner| {
+        let limits = select(vec![(0, "null"), (1, "null"), (0, "1"), (2, "3")]);
+        prop_oneof![
+            3 => (select(vec!["all", "any"]), vec(inner.clone(), 2..4))
+                .prop_map(|(kind, parts)| format!(r#"{{"{kind}":[{}]}}"#, parts.join(","))),
+            1 => (select(vec!["ahead", "not_ahead"]), inner.clone())
+                .prop_map(|(kind, of)| format!(r#"{{"{kind}":{of}}}"#)),
+            2 => (limits, any::<bool>(), reads(), inner).prop_map(|((min, max), lazy, first, rest)| {
+                format!(r#"{{"repeat":{{"min":{min},"max":{max},"lazy":{lazy},"of":{{"all":[{first},{rest}]}}}}}}"#)
+            }),
+        ]
+    })
+}
+
+#[test]
+fn patterns_match_as_a_backtracking_engine_does() {
+    let sets = [CharSet(vec![('a'.into(), 'b'.into()), ('😀'.into(), '😀'.into())])];
+    let text = vec(select(vec!['a', 'a', 'b', 'é', '😀', '\n']), 0..8).prop_map(String::from_iter);
+    check(300, (pattern(), vec(text, 20)), |(json, texts)| {
+        let node: Node = serde_json::from_str(&json).unwrap();
+        let regex = fancy_regex::Regex::new(&plain::source(&node, &sets)).unwrap();
+        let mut builder = Builder::new(&sets);
+        let pattern = builder.add(&node).unwrap();
+        let (automata, mut states) = (builder.finish().unwrap(), States::default());
+        for text in &texts {
+            let found = Matcher::new(&automata, &mut states, usize::MAX).search(pattern, text);
+            assert_eq!(found, regex.find(text).unwrap().map(|found| found.range()), "{text:?}");
+        }
+    });
+}
