@@ -5,6 +5,7 @@ mod container;
 mod embeddings;
 mod loaded;
 mod lookup;
+mod number;
 mod parse;
 mod table;
 #[cfg(test)]

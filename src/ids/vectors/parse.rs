@@ -8,6 +8,7 @@ use std::ops::ControlFlow;
 use memchr::{memchr, memchr_iter, memrchr_iter};
 
 use super::container::unreadable;
+use super::number::leading_number;
 use crate::error::{Error, Result};
 
 const MAX_DIMENSIONS: usize = 1 << 16;
@@ -34,10 +35,9 @@ impl Row<'_> {
         }
         let mut rest = self.values;
         for value in vector {
-            // Rounding through f64 gives the bits that Python's loaders give.
-            match fast_float2::parse_partial::<f64, _>(rest) {
-                Ok((number, used)) if rest.get(used).is_none_or(|&next| next == b' ') => {
-                    *value = number as f32;
+            match leading_number(rest) {
+                Some((number, used)) if rest.get(used).is_none_or(|&next| next == b' ') => {
+                    *value = number;
                     rest = rest.get(used + 1..).unwrap_or_default();
                 }
                 _ => {

@@ -5,9 +5,10 @@ mod origins;
 mod spans;
 #[cfg(test)]
 mod tests;
+mod word_cache;
 
 use std::cell::RefCell;
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 
 use serde_json::Value;
 use tokenizers::pipeline::{
@@ -16,6 +17,7 @@ use tokenizers::pipeline::{
 
 use crate::error::{Error, Result};
 pub(crate) use hub::{fetch_model_length, fetch_tokenizer};
+use word_cache::WordCache;
 
 const PIECES_ONLY: EncodeOptions = EncodeOptions {
     add_special_tokens: false,
@@ -38,7 +40,9 @@ pub(crate) struct Subwords {
     pad_id: Option<i32>,
     /// What the model adds to a piece that continues a word, and to one that ends it.
     affixes: (String, String),
-    span_scratch: Mutex<Vec<PipelineModelScratch>>,
+    /// `None` where a word's pieces may depend on its neighbours.
+    word_caches: Option<Pool<WordCache>>,
+    span_scratch: Pool<PipelineModelScratch>,
 }
 
 impl Subwords {
@@ -48,6 +52,7 @@ impl Subwords {
             Error::input(name, None, format!("not a usable tokenizer.json: {cause}"))
         };
         let mut file: Value = serde_json::from_slice(json).map_err(|error| unusable(&error))?;
+        let word_caches = word_cache::treats_words_alone(&file).then(Pool::default);
         tokenizers::canonicalize_value(&mut file).map_err(|error| unusable(&error))?;
         if let Some(dropout) = file.pointer_mut("/model/dropout") {
             *dropout = Value::Null;
@@ -68,7 +73,8 @@ impl Subwords {
             size: added.values().fold(last_id as usize, |last, &id| last.max(id as usize)) + 1,
             pad_id: pad_id.map(|id| id as i32),
             affixes: (affix("continuing_subword_prefix"), affix("end_of_word_suffix")),
-            span_scratch: Mutex::default(),
+            word_caches,
+            span_scratch: Pool::default(),
             tokenizer,
         })
     }
@@ -90,6 +96,11 @@ impl Subwords {
 
     /// Appends the ids of `text`, without the tokens that the post-processor adds.
     pub fn pieces(&self, text: &str, out: &mut Vec<i32>) -> Result<()> {
+        let Some(caches) = &self.word_caches else { return self.encode(text, out) };
+        caches.lend(WordCache::default, |cache| cache.pieces(text, out, |word, out| self.encode(word, out)))
+    }
+
+    fn encode(&self, text: &str, out: &mut Vec<i32>) -> Result<()> {
         thread_local! {
             static TOKENS: RefCell<Vec<PipelineToken>> = const { RefCell::new(Vec::new()) };
         }
@@ -135,6 +146,21 @@ impl Subwords {
 
     fn failure(&self, cause: tokenizers::Error) -> Error {
         Error::input(&self.name, None, format!("cannot tokenize a text: {cause}"))
+    }
+}
+
+/// Working memory that threads borrow, so that there is no more of it than there are busy threads.
+#[derive(Default)]
+struct Pool<T>(Mutex<Vec<T>>);
+
+impl<T> Pool<T> {
+    fn lend<R>(&self, make: impl FnOnce() -> T, work: impl FnOnce(&mut T) -> R) -> R {
+        let spares = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let spare = spares().pop();
+        let mut item = spare.unwrap_or_else(make);
+        let result = work(&mut item);
+        spares().push(item);
+        result
     }
 }
 

@@ -3,7 +3,6 @@
 //! The `tokenizers` crate gives ids alone, so this runs its stages one at a time and keeps the positions.
 
 use std::ops::Range;
-use std::sync::PoisonError;
 
 use tokenizers::pipeline::{
     Model, PipelineModel, PipelineModelScratch, PipelinePatternMatcher, PipelineToken, PreTokenizer,
@@ -22,12 +21,9 @@ impl Subwords {
     /// A span holds whole characters, so the pieces of one character share it. It leaves out the spaces
     /// around a piece, unless the piece is nothing else.
     pub fn piece_spans(&self, text: &str, out: &mut Vec<(i32, Range<usize>)>) -> Result<()> {
-        let pool = || self.span_scratch.lock().unwrap_or_else(PoisonError::into_inner);
-        let spare = pool().pop();
-        let mut scratch = spare.unwrap_or_else(|| self.tokenizer.get_model().init_scratch());
         let first = out.len();
-        let result = self.trace(text, &mut scratch, out);
-        pool().push(scratch);
+        let make = || self.tokenizer.get_model().init_scratch();
+        let result = self.span_scratch.lend(make, |scratch| self.trace(text, scratch, out));
         result.map_err(|error| self.failure(error))?;
 
         for (_, span) in &mut out[first..] {

@@ -117,6 +117,8 @@ fn pairs_are_cut_as_the_crate_cuts_them() {
 fn spans_have_the_ids_of_pieces_and_run_forward() {
     let config = Config { rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Config::default() };
     let models = [word_piece(), byte_level(), unigram()];
+    // `piece_spans` uses no word cache, so this also holds the cache to the plain way.
+    assert_eq!(models.each_ref().map(|model| model.word_caches.is_some()), [true, false, false]);
     proptest!(config, |(text in r"(cafe|\[SEP\]|[asÉﬁ中`! \n\u{301}\u{323}▁]|\PC){0,24}")| {
         for subwords in &models {
             let (mut ids, mut spans) = (Vec::new(), Vec::new());
