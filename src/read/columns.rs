@@ -1,8 +1,12 @@
 //! The columns of a file: finding the ones asked for, and guessing the text and the label.
 
+use std::collections::HashSet;
+
 const TEXT_NAMES: [&str; 7] = ["text", "sentence", "review", "title", "description", "content", "body"];
 const LABEL_NAMES: [&str; 8] =
     ["label", "labels", "class", "class index", "category", "sentiment", "target", "cats"];
+/// The most columns of a table, and the most JSON keys that count as columns.
+pub(super) const MAX_COLUMNS: usize = 10_000;
 /// How much of a file's columns a message shows.
 const LISTED_COLUMNS: usize = 40;
 const LISTED_CHARS: usize = 40;
@@ -80,10 +84,6 @@ impl Columns {
 
     fn all(&self) -> impl Iterator<Item = &String> {
         self.names.iter().chain(&self.nested)
-    }
-
-    pub fn name(&self, index: usize) -> &str {
-        self.all().nth(index).map_or("", String::as_str)
     }
 
     /// The columns that `column` may mean. An exact spelling wins over one that differs in case.
@@ -166,7 +166,7 @@ impl Columns {
 
     /// The columns in use that have no role yet.
     fn free(&self, taken: &[String]) -> Vec<usize> {
-        let taken: Vec<_> = taken.iter().flat_map(|column| self.matches(column)).collect();
+        let taken: HashSet<_> = taken.iter().flat_map(|column| self.matches(column)).collect();
         let used = if let Naming::Unnamed { used, .. } = self.naming { used } else { self.names.len() };
         (0..used).filter(|index| !taken.contains(index)).collect()
     }

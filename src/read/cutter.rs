@@ -5,6 +5,8 @@ use std::io::{ErrorKind, Read};
 use super::lines;
 use super::source::{READ_UNIT, Stream, explain};
 
+const MAX_READ: usize = 4 << 20;
+
 /// A failed read, so many lines into the bytes not yet taken.
 pub(super) struct ReadFailure {
     pub line: u64,
@@ -22,13 +24,15 @@ pub(super) struct Cutter {
     buffer: Vec<u8>,
     /// Where the bytes not yet taken start.
     start: usize,
+    /// The bytes read so far.
+    total: usize,
     ended: bool,
     pub max_record_bytes: usize,
 }
 
 impl Cutter {
     pub fn new(stream: Stream, max_record_bytes: usize) -> Self {
-        Self { stream, buffer: Vec::new(), start: 0, ended: false, max_record_bytes }
+        Self { stream, buffer: Vec::new(), start: 0, total: 0, ended: false, max_record_bytes }
     }
 
     /// The bytes that were read and not yet taken.
@@ -39,8 +43,8 @@ impl Cutter {
     /// The next `bytes` bytes or fewer, and whether the stream ends with them.
     pub fn peek(&mut self, bytes: usize) -> Result<(&[u8], bool), ReadFailure> {
         while !self.ended && self.pending().len() <= bytes {
-            // The cap keeps a huge request from allocating more than the stream holds.
-            let missing = (bytes - self.pending().len()).min(4 << 20) + 1;
+            // Reads grow with the stream, so that a large request costs a small file nothing.
+            let missing = (bytes - self.pending().len()).min(self.total).min(MAX_READ) + 1;
             self.read(missing.next_multiple_of(READ_UNIT))?;
         }
         let pending = self.pending();
@@ -56,7 +60,7 @@ impl Cutter {
         while filled < self.buffer.len() && !self.ended && failure.is_none() {
             match self.stream.read(&mut self.buffer[filled..]) {
                 Ok(0) => self.ended = true,
-                Ok(count) => filled += count,
+                Ok(count) => (filled, self.total) = (filled + count, self.total.saturating_add(count)),
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Err(error) => failure = Some(explain(&error)),
             }

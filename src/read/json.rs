@@ -1,5 +1,6 @@
 //! JSON Lines, and one JSON array of objects. Only the selected values are decoded.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::ops::Range;
 
@@ -8,14 +9,14 @@ use serde::de::{DeserializeSeed, Deserializer, Error as _, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::block::{BlockError, Chunk, Visit};
-use super::columns::{Columns, same_name};
+use super::columns::{Columns, MAX_COLUMNS, same_name};
 use super::lines;
 use super::record::{Cells, Problem, Record, Slot};
 
-pub(super) const MAX_NESTING: usize = 128;
+const MAX_NESTING: usize = 128;
 /// Bounds on the keys that are listed as columns.
-const MAX_COLUMNS: usize = 2000;
-const MAX_COLUMN_DEPTH: usize = 8;
+const MAX_COLUMN_DEPTH: usize = 16;
+const MAX_PREFIX_BYTES: usize = 1024;
 
 /// A selected key, or a dotted path of keys.
 #[derive(Clone)]
@@ -194,21 +195,29 @@ fn look_up(path: &str, name: &str, value: &str, record: &str, found: &mut Found)
     }
 }
 
-/// Adds the keys of `object` to `columns`, nested ones as dotted paths.
-pub(super) fn list_keys(object: &str, parents: &mut Vec<String>, columns: &mut Columns) {
-    // A damaged record adds what keys it has, and is rejected when it is read.
-    let _ = each_entry(object, &mut |name, value| {
-        parents.push(name.to_owned());
-        let listed = if parents.len() == 1 { &mut columns.names } else { &mut columns.nested };
-        let path = parents.join(".");
-        if listed.len() < MAX_COLUMNS && !listed.contains(&path) {
-            listed.push(path);
-        }
-        if value.starts_with('{') && parents.len() < MAX_COLUMN_DEPTH {
-            list_keys(value, parents, columns);
-        }
-        parents.pop();
-    });
+/// The keys of the first records as columns, nested ones as dotted paths.
+#[derive(Default)]
+pub(super) struct KeyList {
+    pub columns: Columns,
+    /// In lower case, since keys are matched ignoring case.
+    seen: HashSet<String>,
+}
+
+impl KeyList {
+    /// `prefix` is the dotted path of `object`, which lies `depth` objects deep in its record.
+    pub fn add(&mut self, object: &str, prefix: &str, depth: usize) {
+        // A damaged object adds what keys it has, and is rejected when it is read.
+        let _ = each_entry(object, &mut |name, value| {
+            let path = format!("{prefix}{name}");
+            let listed = if depth == 0 { &mut self.columns.names } else { &mut self.columns.nested };
+            if listed.len() < MAX_COLUMNS && self.seen.insert(path.trim().to_lowercase()) {
+                listed.push(path.clone());
+            }
+            if value.starts_with('{') && depth < MAX_COLUMN_DEPTH && path.len() < MAX_PREFIX_BYTES {
+                self.add(value, &(path + "."), depth + 1);
+            }
+        });
+    }
 }
 
 /// Serde's message without its position, which counts from the record and not from the file.

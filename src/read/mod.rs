@@ -16,6 +16,8 @@ mod paths;
 mod record;
 mod source;
 mod table;
+#[cfg(test)]
+mod tests;
 mod text_file;
 
 pub(crate) use block::{Block, BlockError};

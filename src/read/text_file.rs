@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::block::{Block, Chunk, Content, Parser};
-use super::columns::{Columns, Role, Wanted};
+use super::block::{Block, Chunk, Content, Parser, check_size};
+use super::columns::{Columns, MAX_COLUMNS, Role, Wanted, position};
 use super::cutter::{Cut, Cutter, ReadFailure};
 use super::layout::Layout;
 use super::record::{Problem, Record};
@@ -104,7 +104,13 @@ impl TextFile {
         self.advance(start.unwrap_or(0));
         let heading = find_heading(&sample, head, options.header, requested);
         if whole && head[heading.end..].trim_ascii().is_empty() {
-            return Err(self.error("the file has only a header and no records"));
+            let content = if heading.line.is_some() { "has only a header" } else { "is empty" };
+            return Err(self.error(format!("the file {content}: there are no records")));
+        }
+        if heading.columns.names.len() > MAX_COLUMNS {
+            return Err(self.error(format!(
+                "the table has more than the limit of {MAX_COLUMNS} columns; check --delimiter and --input-format"
+            )));
         }
         layout.format = if sample.dialect.delimiter == b'\t' { InputFormat::Tsv } else { InputFormat::Csv };
         layout.delimiter = Some(sample.dialect.delimiter.into());
@@ -127,14 +133,15 @@ impl TextFile {
             self.advance(head.len() - rest.len());
             self.parser = Arc::new(Parser::JsonArray(Vec::new()));
         }
-        let (mut columns, mut first_problem) = (Columns::default(), None);
+        let (mut keys, mut first_problem) = (json::KeyList::default(), None);
         self.sample(KEY_RECORDS, &mut |record| match record.problem() {
-            None => json::list_keys(&String::from_utf8_lossy(record.raw), &mut Vec::new(), &mut columns),
+            None => keys.add(&String::from_utf8_lossy(record.raw), "", 0),
             Some(Problem::Bad(reason)) if first_problem.is_none() => {
                 first_problem = Some((record.line, reason.clone(), record.raw.trim_ascii() == b"{"));
             }
             Some(_) => {}
         })?;
+        let columns = keys.columns;
         match first_problem {
             // Inner lines of an indented document can be objects too, but are not its records.
             Some((line, reason, indented)) if columns.names.is_empty() || (indented && line == 0) => {
@@ -174,7 +181,7 @@ impl TextFile {
             let bytes = &self.cutter.pending()[..cut.bytes];
             let Some(line) = lines::split(bytes).next() else { break };
             let next = lines::after_line_end(bytes, line.end);
-            super::block::check_size(0, line.len(), self.cutter.max_record_bytes)
+            check_size(0, line.len(), self.cutter.max_record_bytes)
                 .map_err(|error| error.locate(&self.path, self.first_line))?;
             self.advance(next);
         }
@@ -204,7 +211,10 @@ impl TextFile {
             }),
             Parser::JsonLines(keys) | Parser::JsonArray(keys) => {
                 let key = |(wanted, index): (&Wanted, &Option<usize>)| json::Key {
-                    path: index.map_or(&*wanted.column, |index| columns.name(index)).to_owned(),
+                    path: index
+                        .filter(|_| position(&wanted.column).is_some())
+                        .map_or(&wanted.column, |index| &columns.names[index])
+                        .clone(),
                     known: index.is_some(),
                 };
                 *keys = pairs().map(key).collect();

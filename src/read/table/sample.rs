@@ -50,6 +50,12 @@ pub(super) fn is_numeric(cell: &str) -> bool {
         && cell.bytes().all(|byte| byte.is_ascii_digit() || b"+-., []".contains(&byte))
 }
 
+/// Whether a cell starts with digits and then another likely delimiter.
+fn ends_a_number(cell: &str) -> bool {
+    let rest = cell.trim_start_matches(|letter: char| letter.is_ascii_digit());
+    rest.len() < cell.len() && rest.starts_with([';', '\t', '|'])
+}
+
 /// The most common number of cells; of equally common ones above 1, the first.
 pub(super) fn usual_width(rows: &[SampleRow]) -> usize {
     let mut seen = BTreeMap::new();
@@ -71,9 +77,9 @@ struct Evidence {
     header: bool,
     /// Rows with the usual number of cells, if that is at least two.
     regular: f64,
-    /// Rows that start or end with a cell holding a whole number.
+    /// Rows that start or end with a cell holding a number.
     numbered: f64,
-    /// Rows whose first separator has a space after it, as punctuation does.
+    /// Rows whose first separator seems to be punctuation: a space follows, or it is the comma of `0,5;`.
     prose: f64,
 }
 
@@ -152,10 +158,8 @@ impl Sample {
             header: header_by_name(&self.rows, requested)
                 .is_some_and(|index| self.rows[index].cells.len() > 1),
             regular: share(&|row| row.cells.len() == width && !row.flawed),
-            numbered: share(&|row| {
-                is_whole_number(row.cell(0)) || is_whole_number(row.cell(row.extent() - 1))
-            }),
-            prose: share(&|row| row.cells[1].starts_with(' ')),
+            numbered: share(&|row| is_numeric(row.cell(0)) || is_numeric(row.cell(row.extent() - 1))),
+            prose: share(&|row| row.cells[1].starts_with(' ') || ends_a_number(&row.cells[1])),
         }
     }
 
@@ -176,7 +180,10 @@ impl Sample {
         let Evidence { header, regular, numbered, prose } = self.evidence(requested);
         let spaced = prose > 0.5 && self.dialect.delimiter != b'\t';
         let lone_header = header_by_name(&self.rows, requested) == Some(0) && !requested.is_empty();
-        header || lone_header || numbered > 0.5 || (regular > 0.6 && !spaced)
+        (header && (regular >= 0.5 || prose == 0.0))
+            || lone_header
+            || numbered > 0.5
+            || (regular > 0.6 && !spaced)
     }
 }
 
