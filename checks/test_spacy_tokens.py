@@ -9,6 +9,7 @@ import gzip
 import json
 import os
 import random
+import string
 import subprocess
 import sys
 from pathlib import Path
@@ -27,17 +28,18 @@ CORPORA = {
 }
 UDHR_TRANSLATIONS = {"de": ["90", "91"], "fr": ["113"]}
 SPACES = [chr(code) for code in range(0x3001) if chr(code).isspace()] + ["  ", " \n", "\r\n", "\n\n "]
-MARKS = [*"!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~…—–‘’“”«»„¿¡§°©™€£¥₹。、！？（）؟।·", "..", "...", "--", "……", "''"]
-WORDS = """a I x s S e the The NASA U.S well don't it 's ’s n't l' d’ qu' -t-il -ce Jean-Luc aujourd'hui Straße
-    ÉTÉ İ ſ K naïve e\u0301 Москва км 中文 ひらがな 한국어 مرحبا שלום हिन्दी ไทย Ελλάς ＡＢ ａ 😀 👍🏽 ❤️ 🇫🇷 𝐀 \u200b
-    \ufeff \xad \0 \x7f 0 1 12 3.5 1,000 1990 2e5 ² ½ ٣ ４ km km² m/s mph kg MB °C °F US$ C$ am p.m""".split()
+MARKS = [*string.punctuation, *"…—–‘’“”«»„¿¡§°©™€£¥₹。、！？（）؟।·", "..", "...", "--", "……", "''"]
+WORDS = """a I x s S e the The NASA U.S well don't it 's ’s n't l' d’ qu' -t-il -ce Jean-Luc aujourd'hui
+    Straße ÉTÉ İ ſ \u212a naïve e\u0301 Москва км 中文 ひらがな 한국어 مرحبا שלום हिन्दी ไทย Ελλάς ＡＢ ａ
+    😀 👍🏽 ❤️ 🇫🇷 𝐀 \u200b \ufeff \xad \0 \x7f
+    0 1 12 3.5 1,000 1990 2e5 ² ½ ٣ ４ km km² m/s mph kg MB °C °F US$ C$ am p.m"""
+HOSTS = f"""example.com www.my-site.co.uk a.b x_y.org -a.net a-.net EXAMPLE.COM пример.рф 例子.中国 localhost
+    8.8.8.8 10.0.0.1 127.0.0.1 172.16.0.1 172.32.0.1 192.168.1.1 169.254.1.1 223.255.255.254 224.1.1.1
+    1.2.3.255 1٣.2.3.4 {"a" * 64}.com {"a" * 65}.com a.{"b" * 63} a.{"b" * 64}"""
 URL_PARTS = [
     ["", "", "http://", "https://", "git+ssh://", "x://", "mailto:", "²é://", "e\u0301://", "//"],
     ["", "", "", "ann@", "ann:pw@", "a-b.c@", "@"],
-    """example.com www.my-site.co.uk a.b x_y.org -a.net a-.net EXAMPLE.COM пример.рф 例子.中国 localhost 8.8.8.8
-    10.0.0.1 127.0.0.1 172.16.0.1 172.32.0.1 192.168.1.1 169.254.1.1 223.255.255.254 224.1.1.1 1.2.3.255
-    1٣.2.3.4""".split()
-    + ["a" * 64 + ".com", "a" * 65 + ".com", "a." + "b" * 63, "a." + "b" * 64],
+    HOSTS.split(),
     ["", "", "", ":8", ":8080", ":123456"],
     ["", "/", "/a-b", "/a/b.html", "?q=a,b&c=d", "#x-y", "/wiki/A_(b)", "/a...b"],
 ]
@@ -49,7 +51,7 @@ def awkward_texts(rule_file, count):
     marked = [special for special in specials if not special.replace("'", "").replace("’", "").isalpha()]
     rng = random.Random(1)
     makers = [
-        (lambda: rng.choice(WORDS), 8),
+        (lambda: rng.choice(WORDS.split()), 8),
         (lambda: rng.choice(MARKS), 8),
         (lambda: " ", 7),
         (lambda: rng.choice(SPACES), 1),
@@ -60,7 +62,9 @@ def awkward_texts(rule_file, count):
         (lambda: chr(rng.choice([rng.randrange(0xD800), rng.randrange(0xE000, 0x20000)])), 1),
     ]
     choices, weights = zip(*makers, strict=True)
-    texts = ["".join(make() for make in rng.choices(choices, weights, k=rng.randrange(16))) for _ in range(count)]
+    texts = [
+        "".join(make() for make in rng.choices(choices, weights, k=rng.randrange(16))) for _ in range(count)
+    ]
     return texts + rng.sample(specials, min(count, len(specials)))
 
 
@@ -125,7 +129,9 @@ def test_corpora(english, tmp_path):
     texts = []
     for name, count in CORPORA.items():
         rows = corpus(name)
-        texts += [" ".join(row[1:]) for row in random.Random(1).sample(rows, min(len(rows), int(count * SCALE)))]
+        texts += [
+            " ".join(row[1:]) for row in random.Random(1).sample(rows, min(len(rows), int(count * SCALE)))
+        ]
     assert_same_as_spacy(*english, "en", texts, tmp_path)
 
 

@@ -1,7 +1,5 @@
 //! Splits one chunk by spaCy's rules: special cases, prefixes and suffixes, then infixes.
 
-use std::ops::Range;
-
 use foldhash::HashMap;
 
 use super::pattern::{Automata, Builder, Matcher, Node, Pattern, States};
@@ -26,11 +24,19 @@ pub(super) struct Affixes {
     longest_special: usize,
 }
 
+/// Receives the tokens of a chunk in order, each as its length in bytes.
+pub(super) trait Sink {
+    fn token(&mut self, length: usize);
+
+    /// Takes the next `length` bytes if it knows their tokens as a chunk of their own, and tells whether it did.
+    fn recall(&mut self, length: usize) -> bool;
+}
+
 /// What a thread keeps from one chunk to the next.
 #[derive(Default)]
 pub(super) struct Scratch {
     states: States,
-    suffixes: Vec<Range<usize>>,
+    suffixes: Vec<usize>,
 }
 
 impl Affixes {
@@ -55,8 +61,8 @@ impl Affixes {
         })
     }
 
-    /// Hands the tokens of `chunk` to `emit`, in order.
-    pub fn split(&self, chunk: &str, scratch: &mut Scratch, mut emit: impl FnMut(&str)) -> Result<()> {
+    /// Hands the tokens of `chunk` to `sink`.
+    pub fn split(&self, chunk: &str, scratch: &mut Scratch, sink: &mut impl Sink) -> Result<()> {
         let Scratch { states, suffixes } = scratch;
         let steps = STEPS_PER_BYTE.saturating_mul(chunk.len()).saturating_add(BASE_STEPS);
         let mut matcher = Matcher::new(&self.automata, states, steps);
@@ -64,32 +70,33 @@ impl Affixes {
         let (mut start, mut end) = (0, chunk.len());
         while start < end {
             let word = &chunk[start..end];
+            // What is left once affixes are off splits as it would on its own.
+            if word.len() < chunk.len() && sink.recall(word.len()) {
+                break;
+            }
             if let Some(lengths) = self.special(word) {
-                for length in lengths {
-                    emit(&chunk[start..start + length]);
-                    start += length;
-                }
+                lengths.iter().for_each(|&length| sink.token(length));
                 break;
             }
             if self.token_match.is_some_and(|pattern| matcher.is_match(pattern, word)) {
-                emit(word);
+                sink.token(word.len());
                 break;
             }
             let (prefix, suffix) = self.affixes(word, &mut matcher);
             if prefix == 0 && suffix == 0 {
-                self.split_infixes(word, &mut matcher, &mut emit);
+                self.split_infixes(word, &mut matcher, sink);
                 break;
             }
             if prefix > 0 {
-                emit(&word[..prefix]);
+                sink.token(prefix);
                 start += prefix;
             }
             if suffix > 0 {
-                suffixes.push(end - suffix..end);
+                suffixes.push(suffix);
                 end -= suffix;
             }
         }
-        suffixes.drain(..).rev().for_each(|suffix| emit(&chunk[suffix]));
+        suffixes.drain(..).rev().for_each(|suffix| sink.token(suffix));
         if matcher.gave_up() {
             return Err(Error::Data(format!(
                 "the tokenizer's rules take too long over a word of {} bytes that starts {:?}; \
@@ -130,23 +137,23 @@ impl Affixes {
         (prefix, if prefix + suffix <= word.len() { suffix } else { 0 })
     }
 
-    fn split_infixes(&self, word: &str, matcher: &mut Matcher, emit: &mut impl FnMut(&str)) {
+    fn split_infixes(&self, word: &str, matcher: &mut Matcher, sink: &mut impl Sink) {
         let mut found = matcher.find(self.infix, word, 0, true);
         // Being a URL only matters to a word that would be split.
         if found.is_some() && matcher.is_match(self.url_match, word) {
-            return emit(word);
+            return sink.token(word.len());
         }
         let mut start = 0;
         while let Some(infix) = found {
             if infix.start > 0 {
-                let pieces = [&word[start..infix.start], &word[infix.clone()]];
-                pieces.into_iter().filter(|piece| !piece.is_empty()).for_each(&mut *emit);
+                let lengths = [infix.start - start, infix.len()];
+                lengths.into_iter().filter(|&length| length > 0).for_each(|length| sink.token(length));
                 start = infix.end;
             }
             found = matcher.find(self.infix, word, infix.end, !infix.is_empty());
         }
         if start < word.len() {
-            emit(&word[start..]);
+            sink.token(word.len() - start);
         }
     }
 }

@@ -1,10 +1,12 @@
 //! Remembers the tokens of chunks already split.
 
 use std::hash::BuildHasher;
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
+use prefetch_index::prefetch_index;
 
 use super::token::Token;
 
@@ -16,16 +18,20 @@ const MAX_LINES: usize = 1 << 17;
 const MAX_CHUNK_BYTES: usize = 64;
 
 /// A short chunk, filled up with 0xff, which UTF-8 never holds.
-#[derive(Copy, Clone, PartialEq, Eq)]
+#[derive(Copy, Clone, Default, PartialEq, Eq)]
 struct Key(u128);
 
 impl Key {
-    const EMPTY: Self = Self(u128::MAX);
+    /// Marks an empty slot; no chunk has it.
+    const EMPTY: Self = Self(u128::MAX - 1);
+    /// Stands for every chunk that is too long; no slot has it.
+    const LONG: Self = Self(u128::MAX);
 
     #[inline(always)]
-    fn of(text: &[u8], chunk: Range<usize>) -> Option<Self> {
-        static FILLERS: [u128; KEY_BYTES + 1] = {
-            let mut fillers = [0; KEY_BYTES + 1];
+    fn of(text: &[u8], chunk: Range<usize>) -> Self {
+        static FILLERS: [u128; KEY_BYTES + 2] = {
+            let mut fillers = [0; KEY_BYTES + 2];
+            fillers[KEY_BYTES + 1] = Key::LONG.0;
             let mut length = 0;
             while length < KEY_BYTES {
                 fillers[length] = u128::MAX << (8 * length);
@@ -33,18 +39,17 @@ impl Key {
             }
             fillers
         };
-        let filler = FILLERS.get(chunk.end - chunk.start)?;
         let rest = &text[chunk.start..];
         let bytes = rest.first_chunk().map_or_else(|| last_bytes(rest), |&bytes| u128::from_le_bytes(bytes));
-        Some(Self(bytes | filler))
+        Self(bytes | FILLERS[(chunk.end - chunk.start).min(KEY_BYTES + 1)])
     }
 
     /// A weak hash will do: a collision only costs splitting a chunk again.
     #[inline(always)]
-    fn hash(self) -> usize {
+    fn hash(self) -> u32 {
         let mixed = self.0 ^ 0x243f_6a88_85a3_08d3_9e37_79b9_7f4a_7c15;
         let product = u128::from(mixed as u64) * (mixed >> 64);
-        (((product as u64) ^ (product >> 64) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as usize
+        (((product as u64) ^ (product >> 64) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32
     }
 }
 
@@ -55,14 +60,30 @@ fn last_bytes(rest: &[u8]) -> u128 {
     u128::from_le_bytes(bytes)
 }
 
-#[derive(Copy, Clone)]
-pub(super) struct Slot {
+/// A chunk whose slot is on its way from memory.
+#[derive(Copy, Clone, Default)]
+pub(super) struct Probe {
     key: Key,
-    pub tokens: [Token; INLINE_TOKENS],
-    pub count: u32,
+    hash: u32,
+    start: u32,
+    end: u32,
 }
 
-/// Two slots in one line of the processor's cache, the newer first.
+impl Probe {
+    pub fn chunk(&self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
+#[derive(Copy, Clone)]
+struct Slot {
+    key: Key,
+    tokens: [Token; INLINE_TOKENS],
+    count: u32,
+}
+
+/// Two slots in one line of the processor's cache, filled in order. The first keeps its chunk, as what comes
+/// early tends to come often; the second holds the latest.
 #[derive(Copy, Clone)]
 #[repr(align(64))]
 struct Line([Slot; 2]);
@@ -102,13 +123,43 @@ impl Cache {
         self.entries.allocation_size() + self.texts.len() + size_of_val(&self.tokens[..])
     }
 
-    /// The slot of a chunk, if it has one. Such a chunk never needs the second pass.
     #[inline(always)]
-    pub fn slot(&self, text: &[u8], chunk: Range<usize>) -> Option<&Slot> {
-        let key = Key::of(text, chunk)?;
-        let Line(slots) = &self.lines[key.hash() & (self.lines.len() - 1)];
-        let slot = &slots[usize::from(slots[1].key == key)];
-        (slot.key == key).then_some(slot)
+    pub fn probe(&self, text: &[u8], chunk: Range<usize>) -> Probe {
+        let key = Key::of(text, chunk.clone());
+        let hash = key.hash();
+        prefetch_index(&self.lines, self.line(hash));
+        Probe { key, hash, start: chunk.start as u32, end: chunk.end as u32 }
+    }
+
+    /// Appends the tokens of the chunks up to the first that has no slot, and returns the rest. A chunk with a
+    /// slot never needs the second pass.
+    #[inline(always)]
+    pub fn copy_slots<'a>(&self, mut probes: &'a [Probe], out: &mut Vec<Token>) -> &'a [Probe] {
+        let mut length = out.len();
+        out.resize(length + probes.len() * INLINE_TOKENS, Token::default());
+        let room = &mut out[..];
+        while let [probe, rest @ ..] = probes
+            && let Some(slot) = self.slot(probe)
+        {
+            // Copying every token of the slot and overwriting the spare ones takes no branch.
+            room[length..length + INLINE_TOKENS].copy_from_slice(&slot.tokens);
+            length += slot.count as usize;
+            probes = rest;
+        }
+        out.truncate(length);
+        probes
+    }
+
+    #[inline(always)]
+    fn slot(&self, probe: &Probe) -> Option<&Slot> {
+        let Line([first, second]) = &self.lines[self.line(probe.hash)];
+        let slot = select_unpredictable(second.key == probe.key, second, first);
+        (slot.key == probe.key).then_some(slot)
+    }
+
+    /// The tokens of a part of `text`, if as a chunk it has a slot.
+    pub fn recall(&self, text: &[u8], part: Range<usize>) -> Option<&[Token]> {
+        self.slot(&self.probe(text, part)).map(|slot| &slot.tokens[..slot.count as usize])
     }
 
     /// The tokens of a chunk that has no slot, and whether it needs the second pass.
@@ -121,31 +172,31 @@ impl Cache {
         Some((part(&self.tokens, &entry.tokens), entry.needs_second_pass))
     }
 
-    pub fn insert(&mut self, text: &[u8], chunk: Range<usize>, tokens: &[Token], needs_second_pass: bool) {
-        match Key::of(text, chunk.clone()) {
-            Some(key) if tokens.len() <= INLINE_TOKENS && !needs_second_pass => {
-                let inline = std::array::from_fn(|index| tokens.get(index).copied().unwrap_or_default());
-                self.insertions += 1;
-                if self.insertions > self.lines.len() / 2 && self.lines.len() < MAX_LINES {
-                    self.grow();
-                }
-                self.place(Slot { key, tokens: inline, count: tokens.len() as u32 });
+    pub fn insert(&mut self, probe: &Probe, chunk: &[u8], tokens: &[Token], needs_second_pass: bool) {
+        if probe.key != Key::LONG && tokens.len() <= INLINE_TOKENS && !needs_second_pass {
+            let inline = std::array::from_fn(|index| tokens.get(index).copied().unwrap_or_default());
+            self.insertions += 1;
+            if self.insertions > self.lines.len() / 2 && self.lines.len() < MAX_LINES {
+                self.grow();
             }
-            _ if chunk.len() <= MAX_CHUNK_BYTES => {
-                let chunk = &text[chunk];
-                let (text, tokens) = (append(&mut self.texts, chunk), append(&mut self.tokens, tokens));
-                let rehash = |entry: &Entry| self.hasher.hash_one(part(&self.texts, &entry.text));
-                let entry = Entry { text, tokens, needs_second_pass };
-                self.entries.insert_unique(self.hasher.hash_one(chunk), entry, rehash);
-            }
-            _ => {}
+            self.place(Slot { key: probe.key, tokens: inline, count: tokens.len() as u32 });
+        } else if chunk.len() <= MAX_CHUNK_BYTES {
+            let (text, tokens) = (append(&mut self.texts, chunk), append(&mut self.tokens, tokens));
+            let rehash = |entry: &Entry| self.hasher.hash_one(part(&self.texts, &entry.text));
+            let entry = Entry { text, tokens, needs_second_pass };
+            self.entries.insert_unique(self.hasher.hash_one(chunk), entry, rehash);
         }
     }
 
+    #[inline(always)]
+    fn line(&self, hash: u32) -> usize {
+        hash as usize & (self.lines.len() - 1)
+    }
+
     fn place(&mut self, slot: Slot) {
-        let index = slot.key.hash() & (self.lines.len() - 1);
+        let index = self.line(slot.key.hash());
         let Line(slots) = &mut self.lines[index];
-        *slots = [slot, slots[0]];
+        slots[usize::from(slots[0].key != Key::EMPTY)] = slot;
     }
 
     fn grow(&mut self) {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::affixes::Scratch;
-use super::cache::Cache;
+use super::affixes::{Scratch, Sink};
+use super::cache::{Cache, Probe};
 use super::chunks::{Chunks, is_space};
 use super::symbols::Symbols;
 use super::{Splitter, Token, Tokenizer};
@@ -16,6 +16,8 @@ use crate::{Error, Result};
 const MAX_TEXT_BYTES: usize = 1 << 30;
 /// For symbols and long chunks. The cache's slots take up to 8 MiB more.
 const BUDGET_BYTES: usize = 10 << 20;
+/// Chunks whose slots are fetched from memory together.
+const BATCH: usize = 64;
 
 /// Turns text into tokens, numbering their texts as it meets them.
 pub(crate) struct Lexer {
@@ -38,14 +40,21 @@ impl Lexer {
         }
         let first = out.len();
         let mut needs_second_pass = false;
-        for chunk in Chunks::new(text) {
-            if let Some(slot) = self.cache.slot(text.as_bytes(), chunk.clone()) {
-                // Copying every token of the slot and dropping the spare ones takes no branch.
-                let length = out.len() + slot.count as usize;
-                out.extend_from_slice(&slot.tokens);
-                out.truncate(length);
-            } else {
-                needs_second_pass |= self.tokenize_chunk(text, chunk, out)?;
+        let mut chunks = Chunks::new(text);
+        let mut batch = [Probe::default(); BATCH];
+        let mut filled = BATCH;
+        while filled == BATCH {
+            filled = 0;
+            while filled < BATCH
+                && let Some(chunk) = chunks.next()
+            {
+                batch[filled] = self.cache.probe(text.as_bytes(), chunk);
+                filled += 1;
+            }
+            let mut rest = &batch[..filled];
+            while let [missed, others @ ..] = self.cache.copy_slots(rest, out) {
+                needs_second_pass |= self.tokenize_chunk(text, missed, out)?;
+                rest = others;
             }
         }
         if needs_second_pass {
@@ -56,23 +65,24 @@ impl Lexer {
 
     /// Appends the tokens of a chunk that has no slot, and tells whether the second pass may change them.
     #[inline(never)]
-    fn tokenize_chunk(&mut self, text: &str, range: Range<usize>, out: &mut Vec<Token>) -> Result<bool> {
-        let chunk = &text[range.clone()];
+    fn tokenize_chunk(&mut self, text: &str, probe: &Probe, out: &mut Vec<Token>) -> Result<bool> {
+        let chunk = &text[probe.chunk()];
         if let Some((tokens, needs_second_pass)) = self.cache.entry(chunk.as_bytes()) {
             out.extend_from_slice(tokens);
             return Ok(needs_second_pass);
         }
         let first = out.len();
-        let mut emit = |piece: &str| out.push(self.symbols.intern(piece));
+        let mut sink =
+            Output { text, at: probe.chunk().start, cache: &self.cache, symbols: &mut self.symbols, out };
         match &self.tokenizer.splitter {
-            Splitter::Affixes(affixes) => affixes.split(chunk, &mut self.scratch, emit)?,
-            Splitter::Whole => emit(chunk),
-            _ if chunk.starts_with(is_space) => emit(chunk),
-            Splitter::UnicodeWords => chunk.split_word_bounds().for_each(emit),
-            Splitter::Characters => chunk.split_inclusive(|_| true).for_each(emit),
+            Splitter::Affixes(affixes) => affixes.split(chunk, &mut self.scratch, &mut sink)?,
+            Splitter::Whole => sink.token(chunk.len()),
+            _ if chunk.starts_with(is_space) => sink.token(chunk.len()),
+            Splitter::UnicodeWords => chunk.split_word_bounds().for_each(|word| sink.token(word.len())),
+            Splitter::Characters => chunk.chars().for_each(|character| sink.token(character.len_utf8())),
         }
         let needs_second_pass = self.tokenizer.phrases.may_change(&out[first..]);
-        self.cache.insert(text.as_bytes(), range, &out[first..], needs_second_pass);
+        self.cache.insert(probe, chunk.as_bytes(), &out[first..], needs_second_pass);
         Ok(needs_second_pass)
     }
 
@@ -108,5 +118,36 @@ impl Lexer {
         tokens: &'a [Token],
     ) -> impl Iterator<Item = Range<usize>> + 'a {
         self.symbols.spans(text, tokens)
+    }
+}
+
+/// Numbers the tokens of a chunk as they are split off.
+struct Output<'a> {
+    text: &'a str,
+    /// Where the next token starts.
+    at: usize,
+    cache: &'a Cache,
+    symbols: &'a mut Symbols,
+    out: &'a mut Vec<Token>,
+}
+
+impl Sink for Output<'_> {
+    fn token(&mut self, length: usize) {
+        let part = self.at..self.at + length;
+        self.at = part.end;
+        // A slot is one read from memory, where the symbol table takes several.
+        self.out.push(match self.cache.recall(self.text.as_bytes(), part.clone()) {
+            Some(&[token]) => token,
+            _ => self.symbols.intern(&self.text[part]),
+        });
+    }
+
+    fn recall(&mut self, length: usize) -> bool {
+        let Some(tokens) = self.cache.recall(self.text.as_bytes(), self.at..self.at + length) else {
+            return false;
+        };
+        self.out.extend(tokens.iter().copied());
+        self.at += length;
+        true
     }
 }
