@@ -95,6 +95,16 @@ impl Column {
         }
     }
 
+    pub fn kind(&self) -> ColumnType {
+        match self {
+            Self::Int32(_) => ColumnType::Int32,
+            Self::Int64(_) => ColumnType::Int64,
+            Self::Float32(_) => ColumnType::Float32,
+            Self::Text(_) => ColumnType::Text,
+            Self::Int32List(_) => ColumnType::Int32List,
+        }
+    }
+
     pub fn len(&self) -> usize {
         match self {
             Self::Int32(values) => values.len(),

@@ -1,5 +1,17 @@
 //! Shard files: Parquet and MindRecord, writer and reader side by side.
 
 mod batch;
+mod digest;
+mod mindrecord;
+mod parquet;
+mod reader;
+mod source;
+#[cfg(test)]
+mod tests;
+mod writer;
 
 pub(crate) use batch::{Batch, BatchSlice, Column, ColumnSpec, ColumnType, Ragged};
+pub(crate) use digest::{FileDigest, digest};
+pub(crate) use mindrecord::{Description, describe_mindrecord};
+pub(crate) use reader::ShardReader;
+pub(crate) use writer::{RowGroup, ShardCodec, ShardFile, ShardWriter};

@@ -1,0 +1,89 @@
+//! The SQLite file in which MindSpore looks up each row's records.
+
+use std::fs::File;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use rusqlite::{Connection, OpenFlags, params_from_iter};
+
+use crate::error::{AtPath, Error, Result};
+use crate::shard::{FileDigest, digest};
+
+/// An unfinished shard is thrown away, so it needs no journal. Rows only append, so it needs little cache.
+const SETUP: &str = "
+    PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = 32; BEGIN;
+    CREATE TABLE SHARD_NAME(NAME TEXT NOT NULL);
+    CREATE TABLE INDEXES(ROW_ID INTEGER PRIMARY KEY, PAGE_ID_RAW INT NOT NULL, PAGE_OFFSET_RAW INT NOT NULL, \
+    PAGE_OFFSET_RAW_END INT NOT NULL, ROW_GROUP_ID INT NOT NULL, PAGE_ID_BLOB INT NOT NULL, \
+    PAGE_OFFSET_BLOB INT NOT NULL, PAGE_OFFSET_BLOB_END INT NOT NULL);";
+
+const ROWS_PER_INSERT: usize = 32;
+
+/// Where one row's records are, but for the number of the raw page.
+pub(super) struct Place {
+    pub group: u32,
+    pub blob_page: u32,
+    pub blob: Range<u32>,
+    pub raw: Range<u32>,
+}
+
+pub(super) struct Index {
+    connection: Connection,
+    path: PathBuf,
+    rows: i64,
+}
+
+impl Index {
+    pub fn create(data_path: &Path, name: &str) -> Result<Self> {
+        let path = data_path.with_added_extension("db");
+        File::create(&path).at(&path)?;
+        // The bundled SQLite takes a relative path that starts with `file:` for a URI.
+        let absolute = std::path::absolute(&path).at(&path)?;
+        let open = || {
+            let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+            let connection = Connection::open_with_flags(absolute, flags)?;
+            connection.execute_batch(SETUP)?;
+            connection.execute("INSERT INTO SHARD_NAME VALUES (?)", [name])?;
+            Ok(connection)
+        };
+        Ok(Self { connection: open().map_err(|error| failed(&path, error))?, path, rows: 0 })
+    }
+
+    /// Adds the next rows of the file, whose raw records are all in one page.
+    pub fn add(&mut self, raw_page: u32, places: &[Place]) -> Result<()> {
+        let (many, rest) = places.split_at(places.len() - places.len() % ROWS_PER_INSERT);
+        self.insert(raw_page, many, ROWS_PER_INSERT)
+            .and_then(|()| self.insert(raw_page, rest, 1))
+            .map_err(|error| failed(&self.path, error))
+    }
+
+    fn insert(&mut self, raw_page: u32, places: &[Place], at_once: usize) -> rusqlite::Result<()> {
+        if places.is_empty() {
+            return Ok(());
+        }
+        let tuples = vec!["(?,?,?,?,?,?,?,?)"; at_once].join(",");
+        let mut statement = self.connection.prepare(&format!("INSERT INTO INDEXES VALUES {tuples}"))?;
+        for places in places.chunks(at_once) {
+            let cells =
+                places.iter().zip(self.rows..).flat_map(|(Place { group, blob_page, blob, raw }, row)| {
+                    let cells = [raw_page, raw.start, raw.end, *group, *blob_page, blob.start, blob.end];
+                    [row].into_iter().chain(cells.map(i64::from))
+                });
+            statement.execute(params_from_iter(cells))?;
+            self.rows += places.len() as i64;
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<FileDigest> {
+        let Self { connection, path, .. } = self;
+        connection.execute_batch("COMMIT").map_err(|error| failed(&path, error))?;
+        connection.close().map_err(|(_, error)| failed(&path, error))?;
+        File::open(&path).and_then(|file| file.sync_all()).at(&path)?;
+        digest(&path)
+    }
+}
+
+fn failed(path: &Path, error: rusqlite::Error) -> Error {
+    Error::dataset(path, error)
+}

@@ -1,0 +1,29 @@
+//! MindRecord shards, as MindSpore reads them.
+//!
+//! A file is a JSON header in an area of fixed size, then pages of fixed size. Each row is a record in a
+//! blob page (its arrays) and a record in a raw page (its scalars, as MessagePack). A SQLite file beside
+//! it lists where the records are.
+
+mod header;
+mod index;
+mod ints;
+mod read;
+mod records;
+mod write;
+
+pub(crate) use header::{Description, describe_mindrecord};
+pub(super) use read::Directory;
+pub(super) use records::{Layout, Records};
+pub(super) use write::Writer;
+
+// Files that MindSpore opens together must agree on both sizes, so they never vary. Every file with a row
+// is at least as long as their sum, so they are far below MindSpore's own 16 and 32 MiB.
+
+/// Lists the pages of about 1 GB of rows.
+const HEADER_SIZE: usize = 256 << 10;
+
+/// Holds a row of 246,000 ids of any size, and more of small ones.
+const PAGE_SIZE: usize = 1 << 20;
+
+/// The length in front of the header, of each record, and of each array of a record that has several.
+const PREFIX: usize = 8;

@@ -1,0 +1,172 @@
+//! Reading MindRecord files, Shardwright's or MindSpore's. The header says enough: the index is not opened.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use rmp::{Marker, decode as msgpack};
+
+use super::header::{Header, Page, PageType, UNPACKED_VERSION};
+use super::{PREFIX, ints};
+use crate::error::Result;
+use crate::shard::reader::Outline;
+use crate::shard::source::ByteSource;
+use crate::shard::{Column, ColumnSpec, ColumnType, Ragged};
+
+/// Where a file's records are, and its columns within them.
+pub(in crate::shard) struct Directory {
+    groups: Vec<Group>,
+    columns: Vec<ColumnSpec>,
+    /// The names of the parts of a blob record, in order.
+    blob_fields: Vec<String>,
+    packed: bool,
+}
+
+/// Ranges of the file.
+struct Group {
+    blobs: Range<u64>,
+    raws: Range<u64>,
+}
+
+impl Directory {
+    pub fn read(source: &ByteSource) -> Result<(Outline, Self)> {
+        let header = Header::read(source)?;
+        let (groups, group_rows) = locate_groups(&header, source.size())
+            .ok_or_else(|| source.damaged("it is cut short, or its header lists pages wrongly"))?;
+        let fields = &header.schema[0].schema;
+        let mut columns: Vec<_> =
+            fields.iter().filter_map(|(name, field)| Some(ColumnSpec::new(name, field.kind()?))).collect();
+        let order: HashMap<_, _> = header.column_order.iter().zip(0usize..).collect();
+        columns.sort_by_key(|column| order.get(&column.name));
+        let blob_fields =
+            fields.iter().filter(|(_, field)| field.is_blob()).map(|(name, _)| name.clone()).collect();
+        let outline = Outline { columns: columns.clone(), group_rows };
+        Ok((outline, Self { groups, columns, blob_fields, packed: header.version != UNPACKED_VERSION }))
+    }
+
+    pub fn read_group(
+        &self,
+        source: &ByteSource,
+        group: usize,
+        columns: &[usize],
+        rows: usize,
+    ) -> Result<Vec<Column>> {
+        let columns: Vec<_> = columns.iter().map(|&column| &self.columns[column]).collect();
+        let is_array = |column: &ColumnSpec| column.kind == ColumnType::Int32List;
+        let fetch = |range: &Range<u64>, arrays: bool| {
+            let needed = columns.iter().any(|column| is_array(column) == arrays);
+            source.read(range.start, if needed { range.end - range.start } else { 0 })
+        };
+        let (blobs, raws) =
+            (fetch(&self.groups[group].blobs, true)?, fetch(&self.groups[group].raws, false)?);
+        let read = |column: &&ColumnSpec| {
+            let read = if is_array(column) {
+                self.read_arrays(&blobs, &column.name, rows)
+            } else {
+                read_scalars(&raws, column, rows)
+            };
+            read.ok_or_else(|| {
+                source.damaged(format!("column {:?} of row group {group} is damaged", column.name))
+            })
+        };
+        columns.iter().map(read).collect()
+    }
+
+    fn read_arrays(&self, mut records: &[u8], name: &str, rows: usize) -> Option<Column> {
+        let position = self.blob_fields.iter().position(|field| field == name)?;
+        let mut lists = Ragged::default();
+        for _ in 0..rows {
+            let mut record = take_prefixed(&mut records, u64::from_le_bytes)?;
+            let mut array = record;
+            if self.blob_fields.len() > 1 {
+                for _ in 0..=position {
+                    array = take_prefixed(&mut record, u64::from_be_bytes)?;
+                }
+            }
+            if self.packed {
+                ints::unpack(array, &mut lists.values)?;
+            } else {
+                let (values, []) = array.as_chunks() else { return None };
+                lists.values.extend(values.iter().copied().map(i32::from_le_bytes));
+            }
+            lists.end_row();
+        }
+        records.is_empty().then_some(Column::Int32List(lists))
+    }
+}
+
+/// Returns each group and its number of rows.
+fn locate_groups(header: &Header, file_size: u64) -> Option<(Vec<Group>, Vec<usize>)> {
+    let locate = |page: &Page| {
+        let start = page.page_id.checked_mul(header.page_size)?.checked_add(header.header_size)?;
+        Some(start..start.checked_add(page.page_size)?).filter(|range| range.end <= file_size)
+    };
+    let mut raws = HashMap::new();
+    for page in header.pages(PageType::Raw) {
+        let start = locate(page)?.start;
+        let ends = page.row_group_ids.iter().skip(1).map(|next| next.offset).chain([page.page_size]);
+        for (group, end) in page.row_group_ids.iter().zip(ends) {
+            (group.offset <= end && end <= page.page_size).then_some(())?;
+            raws.insert(group.id, start + group.offset..start + end);
+        }
+    }
+    let (mut groups, mut group_rows, mut next_row) = (Vec::new(), Vec::new(), 0);
+    for page in header.pages(PageType::Blob) {
+        let rows = page.end_row_id.checked_sub(page.start_row_id)?;
+        (page.start_row_id == next_row && rows <= page.page_size / PREFIX as u64).then_some(())?;
+        next_row = page.end_row_id;
+        groups.push(Group { blobs: locate(page)?, raws: raws.remove(&page.page_type_id)? });
+        group_rows.push(usize::try_from(rows).ok()?);
+    }
+    Some((groups, group_rows))
+}
+
+fn take_prefixed<'a>(input: &mut &'a [u8], length: fn([u8; PREFIX]) -> u64) -> Option<&'a [u8]> {
+    let length = length(*input.split_off(..PREFIX)?.first_chunk()?);
+    input.split_off(..usize::try_from(length).ok()?)
+}
+
+fn read_scalars(mut records: &[u8], spec: &ColumnSpec, rows: usize) -> Option<Column> {
+    let mut column = Column::empty(spec.kind);
+    for _ in 0..rows {
+        let record = take_prefixed(&mut records, u64::from_le_bytes)?;
+        match (&mut column, find_scalar(record, &spec.name)?) {
+            (Column::Int32(values), Scalar::Int(value)) => values.push(value.try_into().ok()?),
+            (Column::Int64(values), Scalar::Int(value)) => values.push(value),
+            (Column::Float32(values), Scalar::Int(value)) => values.push(value as f32),
+            (Column::Float32(values), Scalar::Float(value)) => values.push(value),
+            (Column::Text(texts), Scalar::Text(text)) => {
+                texts.push(simdutf8::basic::from_utf8(text).ok()?.as_bytes())
+            }
+            _ => return None,
+        }
+    }
+    Some(column)
+}
+
+enum Scalar<'a> {
+    Int(i64),
+    Float(f32),
+    Text(&'a [u8]),
+}
+
+fn find_scalar<'a>(mut record: &'a [u8], name: &str) -> Option<Scalar<'a>> {
+    for _ in 0..msgpack::read_map_len(&mut record).ok()? {
+        let (key, value) = (take_scalar(&mut record)?, take_scalar(&mut record)?);
+        if matches!(key, Scalar::Text(key) if key == name.as_bytes()) {
+            return Some(value);
+        }
+    }
+    None
+}
+
+fn take_scalar<'a>(input: &mut &'a [u8]) -> Option<Scalar<'a>> {
+    Some(match Marker::from_u8(*input.first()?) {
+        Marker::F32 => Scalar::Float(msgpack::read_f32(input).ok()?),
+        Marker::F64 => Scalar::Float(msgpack::read_f64(input).ok()? as f32),
+        Marker::FixStr(_) | Marker::Str8 | Marker::Str16 | Marker::Str32 => {
+            let length = msgpack::read_str_len(input).ok()?;
+            Scalar::Text(input.split_off(..length as usize)?)
+        }
+        _ => Scalar::Int(msgpack::read_int(input).ok()?),
+    })
+}

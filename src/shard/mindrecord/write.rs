@@ -1,0 +1,190 @@
+//! Laying records out in pages.
+//!
+//! Blob records go straight to the file. Raw records wait in memory until they fill a page, which takes the
+//! next page number. So the file is written front to back, and can be hashed on the way.
+
+use std::mem;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::header::{GroupStart, Header, Page, PageType, VERSION};
+use super::index::{Index, Place};
+use super::{HEADER_SIZE, Layout, PAGE_SIZE, Records};
+use crate::error::{Error, Result};
+use crate::shard::FileDigest;
+use crate::shard::digest::HashedFile;
+
+/// The most that a page adds to the header, counting a blob page's entry in its raw page.
+const HEADER_BYTES_PER_PAGE: usize = 200;
+
+/// Kept free for the group appended last, and for the header's other keys.
+const HEADER_RESERVE: usize = 160 * HEADER_BYTES_PER_PAGE;
+
+pub(in crate::shard) struct Writer {
+    layout: Arc<Layout>,
+    path: PathBuf,
+    name: String,
+    file: HashedFile,
+    index: Index,
+    pages: Vec<Page>,
+    rows: u64,
+    groups: u32,
+    raw_pages: u64,
+    record_bytes: u64,
+    /// The rows of the open blob page.
+    group: RawRecords,
+    /// The closed groups that make up the next raw page.
+    waiting: RawRecords,
+    waiting_starts: Vec<GroupStart>,
+}
+
+#[derive(Default)]
+struct RawRecords {
+    bytes: Vec<u8>,
+    places: Vec<Place>,
+}
+
+impl RawRecords {
+    fn blob_bytes(&self) -> usize {
+        self.places.last().map_or(0, |place| place.blob.end as usize)
+    }
+}
+
+impl Writer {
+    pub fn create(path: &Path, layout: Arc<Layout>) -> Result<Self> {
+        let name = path.file_name().and_then(|name| name.to_str());
+        let name = name.ok_or_else(|| Error::dataset(path, "a MindRecord file's name must be UTF-8"))?;
+        Ok(Self {
+            layout,
+            path: path.to_owned(),
+            name: name.to_owned(),
+            file: HashedFile::create(path, HEADER_SIZE as u64)?,
+            index: Index::create(path, name)?,
+            pages: Vec::new(),
+            rows: 0,
+            groups: 0,
+            raw_pages: 0,
+            record_bytes: 0,
+            group: RawRecords::default(),
+            waiting: RawRecords::default(),
+            waiting_starts: Vec::new(),
+        })
+    }
+
+    pub fn append(&mut self, records: &Records) -> Result<()> {
+        let Records { blobs, raws } = records;
+        let mut unwritten = 0;
+        for (row, (blob, raw)) in blobs.rows().zip(raws.rows()).enumerate() {
+            if self.group.blob_bytes() + blob.len() > PAGE_SIZE
+                || self.group.bytes.len() + raw.len() > PAGE_SIZE
+            {
+                self.file.write(&blobs.values[blobs.span(unwritten..row)])?;
+                unwritten = row;
+                self.close_group()?;
+                self.start_page()?;
+            }
+            let (blob_start, raw_start) = (self.group.blob_bytes() as u32, self.group.bytes.len() as u32);
+            self.group.places.push(Place {
+                group: self.groups,
+                blob_page: self.pages.len() as u32,
+                blob: blob_start..blob_start + blob.len() as u32,
+                raw: raw_start..raw_start + raw.len() as u32,
+            });
+            self.group.bytes.extend_from_slice(raw);
+        }
+        self.record_bytes += records.bytes() as u64;
+        self.file.write(&blobs.values[blobs.span(unwritten..blobs.len())])
+    }
+
+    fn start_page(&mut self) -> Result<()> {
+        self.file.skip_to(HEADER_SIZE as u64 + self.pages.len() as u64 * PAGE_SIZE as u64)
+    }
+
+    fn close_group(&mut self) -> Result<()> {
+        let start_row_id = self.rows;
+        self.rows += self.group.places.len() as u64;
+        self.pages.push(Page {
+            end_row_id: self.rows,
+            page_id: self.pages.len() as u64,
+            page_size: self.group.blob_bytes() as u64,
+            page_type: PageType::Blob,
+            page_type_id: self.groups.into(),
+            row_group_ids: vec![GroupStart { id: 0, offset: 0 }],
+            shard_id: 0,
+            start_row_id,
+        });
+        if self.waiting.bytes.len() + self.group.bytes.len() > PAGE_SIZE {
+            self.write_raw_page()?;
+        }
+        let offset = self.waiting.bytes.len() as u32;
+        self.waiting_starts.push(GroupStart { id: self.groups.into(), offset: offset.into() });
+        self.waiting.bytes.append(&mut self.group.bytes);
+        let moved = |place: Place| Place { raw: place.raw.start + offset..place.raw.end + offset, ..place };
+        self.waiting.places.extend(self.group.places.drain(..).map(moved));
+        self.groups += 1;
+        Ok(())
+    }
+
+    fn write_raw_page(&mut self) -> Result<()> {
+        self.start_page()?;
+        self.file.write(&self.waiting.bytes)?;
+        self.index.add(self.pages.len() as u32, &self.waiting.places)?;
+        self.pages.push(Page {
+            end_row_id: 0,
+            page_id: self.pages.len() as u64,
+            page_size: self.waiting.bytes.len() as u64,
+            page_type: PageType::Raw,
+            page_type_id: self.raw_pages,
+            row_group_ids: mem::take(&mut self.waiting_starts),
+            shard_id: 0,
+            start_row_id: 0,
+        });
+        self.raw_pages += 1;
+        self.waiting.bytes.clear();
+        self.waiting.places.clear();
+        Ok(())
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.record_bytes
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.layout.schema_bytes() + self.pages.len() * HEADER_BYTES_PER_PAGE + HEADER_RESERVE > HEADER_SIZE
+    }
+
+    /// Returns the digests of the data file and of its index.
+    pub fn finish(mut self) -> Result<(FileDigest, FileDigest)> {
+        if !self.group.places.is_empty() {
+            self.close_group()?;
+            // MindSpore takes a file that ends in this word for an encrypted one.
+            let seems_encrypted = self.waiting.bytes.ends_with(b"ENCRYPT");
+            self.write_raw_page()?;
+            if seems_encrypted {
+                self.file.write(&[0])?;
+            }
+        }
+        let header = Header {
+            header_size: HEADER_SIZE as u64,
+            index_fields: None,
+            page: Some(self.pages).filter(|pages| !pages.is_empty()),
+            page_size: PAGE_SIZE as u64,
+            compression_size: 0,
+            schema: [self.layout.schema()],
+            shard_addresses: vec![self.name],
+            shard_id: 0,
+            statistics: serde_json::Value::Null,
+            version: VERSION.into(),
+            column_order: self.layout.columns.iter().map(|column| column.name.clone()).collect(),
+        };
+        let json = serde_json::to_vec(&header).map_err(|error| Error::Internal(error.to_string()))?;
+        let head = [&(json.len() as u64).to_le_bytes()[..], &json].concat();
+        if head.len() > HEADER_SIZE {
+            return Err(Error::dataset(
+                self.path,
+                "too many pages for a MindRecord header; lower --shard-size",
+            ));
+        }
+        Ok((self.file.finish(&head)?, self.index.finish()?))
+    }
+}

@@ -1,0 +1,168 @@
+//! The DELTA_BINARY_PACKED encoding of 32-bit integers.
+
+use std::array;
+
+use super::varint;
+
+const MINIBLOCK: usize = 32;
+const MINIBLOCKS: usize = 4;
+const BLOCK: usize = MINIBLOCK * MINIBLOCKS;
+
+/// The widest miniblock, and room to move eight bytes at a time at its end.
+const PACKED: usize = MINIBLOCK * 4 + 8;
+
+/// The width at which readers add deltas up.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Arithmetic {
+    /// An INT32 column, where sums wrap.
+    Wrapping32,
+    /// An INT64 column whose values all lie in `0..=i32::MAX`.
+    Exact,
+}
+
+/// Appends the values of `runs`, end to end.
+pub(super) fn encode(runs: &[&[i32]], arithmetic: Arithmetic, out: &mut Vec<u8>) {
+    let count: usize = runs.iter().map(|run| run.len()).sum();
+    out.reserve(count * 4 + count / 8 + 2 * BLOCK * 4);
+    for number in [BLOCK, MINIBLOCKS, count] {
+        varint::put(out, number as u64);
+    }
+    varint::put_signed(out, runs.iter().find_map(|run| run.first().copied()).unwrap_or(0));
+
+    // A block's deltas come from BLOCK + 1 values. Those that straddle runs are gathered here.
+    let mut window = [0; BLOCK + 1];
+    let mut filled = 0;
+    for mut run in runs.iter().copied() {
+        if filled > 0 {
+            let taken = run.len().min(BLOCK + 1 - filled);
+            window[filled..filled + taken].copy_from_slice(&run[..taken]);
+            filled += taken;
+            if filled <= BLOCK {
+                continue;
+            }
+            put_block(&window, MINIBLOCKS, arithmetic, out);
+            run = &run[taken - 1..];
+        }
+        while let Some(values) = run.first_chunk() {
+            put_block(values, MINIBLOCKS, arithmetic, out);
+            run = &run[BLOCK..];
+        }
+        filled = run.len();
+        window[..filled].copy_from_slice(run);
+    }
+    if filled > 1 {
+        let last = window[filled - 1];
+        window[filled..].fill(last);
+        put_block(&window, (filled - 1).div_ceil(MINIBLOCK), arithmetic, out);
+    }
+}
+
+fn put_block(values: &[i32; BLOCK + 1], miniblocks: usize, arithmetic: Arithmetic, out: &mut Vec<u8>) {
+    let deltas: [i32; BLOCK] = array::from_fn(|at| values[at + 1].wrapping_sub(values[at]));
+    let (parts, _) = deltas.as_chunks::<MINIBLOCK>();
+    let widths_above = |base: i32| -> [u8; MINIBLOCKS] {
+        array::from_fn(|part| {
+            let bits = parts[part].iter().fold(0, |bits, delta| bits | delta.wrapping_sub(base));
+            if part < miniblocks { (32 - bits.leading_zeros()) as u8 } else { 0 }
+        })
+    };
+    let mut base = deltas.iter().copied().fold(i32::MAX, i32::min);
+    let mut widths = widths_above(base);
+
+    // Padding is free only above a base of zero. Negative deltas then wrap to 32 bits, which pays where
+    // ids and padding share a block.
+    let has_padding = || parts.iter().any(|part| part[0] == 0 && part[MINIBLOCK - 1] == 0);
+    if arithmetic == Arithmetic::Wrapping32 && base != 0 && has_padding() {
+        let above_zero = widths_above(0);
+        if above_zero.iter().sum::<u8>() < widths.iter().sum() {
+            (base, widths) = (0, above_zero);
+        }
+    }
+
+    varint::put_signed(out, base);
+    out.extend_from_slice(&widths);
+    for (part, width) in parts.iter().zip(widths) {
+        if width > 0 {
+            PACKERS[usize::from(width) - 1](part, base, out);
+        }
+    }
+}
+
+/// Decodes a page that should hold `count` values.
+pub(super) fn decode(mut input: &[u8], count: usize) -> Option<Vec<i32>> {
+    for expected in [BLOCK, MINIBLOCKS, count] {
+        (varint::take(&mut input)? == expected as u64).then_some(())?;
+    }
+    let mut last = varint::take_signed(&mut input)?;
+    let smallest_block = 1 + MINIBLOCKS;
+    (count / BLOCK <= input.len() / smallest_block + 1).then_some(())?;
+
+    let mut values = Vec::with_capacity(count + MINIBLOCK);
+    values.push(last);
+    let mut tail = [0; PACKED];
+    while values.len() < count {
+        let base = varint::take_signed(&mut input)?;
+        for &width in input.split_off(..MINIBLOCKS)? {
+            if values.len() >= count {
+                break;
+            }
+            let unpack = UNPACKERS.get(usize::from(width))?;
+            let roomy = input.first_chunk();
+            let exact = input.split_off(..usize::from(width) * MINIBLOCK / 8)?;
+            let packed = roomy.unwrap_or_else(|| {
+                tail[..exact.len()].copy_from_slice(exact);
+                &tail
+            });
+            last = unpack(packed, base, last, &mut values);
+        }
+    }
+    values.truncate(count);
+    Some(values)
+}
+
+/// Repeats a statement for each position of a miniblock, so that every shift and offset is a constant.
+macro_rules! unrolled {
+    ($at:ident => $body:block) => {
+        unrolled!($at $body 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31)
+    };
+    ($at:ident $body:block $($position:literal)*) => { $({ let $at: usize = $position; $body })* };
+}
+
+fn pack<const WIDTH: usize>(deltas: &[i32; MINIBLOCK], base: i32, out: &mut Vec<u8>) {
+    let mut words = [0u64; MINIBLOCK / 2 + 1];
+    unrolled!(at => {
+        let value = u64::from(deltas[at].wrapping_sub(base) as u32);
+        let (word, shift) = (at * WIDTH / 64, at * WIDTH % 64);
+        words[word] |= value << shift;
+        if shift + WIDTH > 64 {
+            words[word + 1] |= value >> (64 - shift);
+        }
+    });
+    out.extend_from_slice(&words.map(u64::to_le_bytes).as_flattened()[..WIDTH * MINIBLOCK / 8]);
+}
+
+fn unpack<const WIDTH: usize>(packed: &[u8; PACKED], base: i32, mut last: i32, out: &mut Vec<i32>) -> i32 {
+    let mut values = [0; MINIBLOCK];
+    unrolled!(at => {
+        let mut word = [0; 8];
+        word.copy_from_slice(&packed[at * WIDTH / 8..][..8]);
+        let delta = (u64::from_le_bytes(word) >> (at * WIDTH % 8)) & ((1 << WIDTH) - 1);
+        last = last.wrapping_add(base.wrapping_add(delta as i32));
+        values[at] = last;
+    });
+    out.extend_from_slice(&values);
+    last
+}
+
+macro_rules! by_width {
+    ($function:ident $($first:literal)?) => {
+        by_width!(@ $function $($first)? 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32)
+    };
+    (@ $function:ident $($width:literal)*) => { [$($function::<$width>),*] };
+}
+
+type Packer = fn(&[i32; MINIBLOCK], i32, &mut Vec<u8>);
+type Unpacker = fn(&[u8; PACKED], i32, i32, &mut Vec<i32>) -> i32;
+
+static PACKERS: [Packer; 32] = by_width!(pack);
+static UNPACKERS: [Unpacker; 33] = by_width!(unpack 0);

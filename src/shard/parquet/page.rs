@@ -1,0 +1,188 @@
+//! One column of a row group, to and from the bytes of its page.
+
+use std::borrow::Cow;
+use std::io;
+
+use parquet::basic::{CompressionCodec, Encoding};
+
+use super::delta::{self, Arithmetic};
+use super::{levels, varint};
+use crate::error::{Error, Result};
+use crate::recipe::Compression;
+use crate::shard::{BatchSlice, Column, ColumnType, Ragged};
+
+const ZSTD_LEVEL: i32 = 1;
+
+/// No Snappy stream grows more than this when it is decompressed.
+const SNAPPY_MAX_RATIO: usize = 22;
+
+/// An encoded column chunk.
+pub(in crate::shard) struct Chunk {
+    pub(super) header: Vec<u8>,
+    pub(super) body: Vec<u8>,
+    pub(super) uncompressed_body: usize,
+    pub(super) levels: usize,
+    pub(super) encoding: Encoding,
+}
+
+impl Chunk {
+    pub fn bytes(&self) -> usize {
+        self.header.len() + self.body.len()
+    }
+
+    pub(super) fn encode(
+        rows: &[BatchSlice],
+        column: usize,
+        kind: ColumnType,
+        compression: Compression,
+    ) -> Result<Self> {
+        let mut body = Vec::new();
+        let (levels, encoding) = put_column(rows, column, kind, compression == Compression::None, &mut body);
+        let uncompressed_body = body.len();
+        let fit = |size: usize| {
+            i32::try_from(size).map_err(|_| {
+                Error::Data("a row is too long for Parquet, whose pages hold 2 GiB; set --max-tokens".into())
+            })
+        };
+        let (uncompressed_size, level_count) = (fit(uncompressed_body)?, fit(levels)?);
+        let body = compress(body, compression).map_err(|error| Error::Internal(error.to_string()))?;
+        let header = page_header(uncompressed_size, fit(body.len())?, level_count, encoding);
+        Ok(Self { header, body, uncompressed_body, levels, encoding })
+    }
+}
+
+/// Returns the number of levels and the encoding of the values. Codecs find more in plain integers than in
+/// packed ones, so only an uncompressed page is `packed`.
+fn put_column(
+    rows: &[BatchSlice],
+    column: usize,
+    kind: ColumnType,
+    packed: bool,
+    out: &mut Vec<u8>,
+) -> (usize, Encoding) {
+    let mut level_count = rows.iter().map(|slice| slice.rows.len()).sum();
+    if kind != ColumnType::Int32List {
+        levels::put_scalars(level_count, out);
+    }
+    let (mut int32, mut int64, mut lengths) = (Vec::new(), Vec::new(), Vec::new());
+    for slice in rows {
+        let range = slice.rows.clone();
+        match &slice.batch.columns[column] {
+            Column::Int32(values) => int32.push(&values[range]),
+            Column::Int64(values) => int64.extend_from_slice(&values[range]),
+            Column::Float32(values) => out.extend(values[range].iter().flat_map(|value| value.to_le_bytes())),
+            Column::Text(texts) => {
+                out.reserve(texts.span(range.clone()).len() + 4 * range.len());
+                for text in range.map(|row| texts.row(row)) {
+                    out.extend_from_slice(&(text.len() as u32).to_le_bytes());
+                    out.extend_from_slice(text);
+                }
+            }
+            Column::Int32List(lists) => {
+                int32.push(&lists.values[lists.span(range.clone())]);
+                lengths.extend(range.map(|row| lists.row(row).len()));
+            }
+        }
+    }
+    if kind == ColumnType::Int32List {
+        level_count = levels::put_lists(&lengths, out);
+    }
+
+    if packed && int32.iter().any(|run| !run.is_empty()) {
+        delta::encode(&int32, Arithmetic::Wrapping32, out);
+        return (level_count, Encoding::DELTA_BINARY_PACKED);
+    }
+    if packed && !int64.is_empty() && int64.iter().all(|value| (0..=i32::MAX.into()).contains(value)) {
+        let narrow: Vec<i32> = int64.iter().map(|&value| value as i32).collect();
+        delta::encode(&[&narrow], Arithmetic::Exact, out);
+        return (level_count, Encoding::DELTA_BINARY_PACKED);
+    }
+    out.reserve(int32.iter().map(|run| size_of_val(*run)).sum());
+    for run in int32 {
+        out.extend(run.iter().flat_map(|value| value.to_le_bytes()));
+    }
+    out.extend(int64.iter().flat_map(|value| value.to_le_bytes()));
+    (level_count, Encoding::PLAIN)
+}
+
+fn compress(body: Vec<u8>, compression: Compression) -> io::Result<Vec<u8>> {
+    match compression {
+        Compression::None => Ok(body),
+        Compression::Snappy => Ok(snap::raw::Encoder::new().compress_vec(&body)?),
+        Compression::Zstd => zstd::bulk::compress(&body, ZSTD_LEVEL),
+    }
+}
+
+/// A `PageHeader` in Thrift's compact protocol. The crate writes one only along with a copy of the page.
+fn page_header(uncompressed_size: i32, compressed_size: i32, levels: i32, encoding: Encoding) -> Vec<u8> {
+    const DATA_PAGE: i32 = 0;
+    const NEXT_FIELD_IS_I32: u8 = 0x15;
+    const FIELD_AFTER_NEXT_IS_STRUCT: u8 = 0x2c;
+    const END_OF_STRUCT: u8 = 0;
+
+    let put_fields = |header: &mut Vec<u8>, values: &[i32]| {
+        for &value in values {
+            header.push(NEXT_FIELD_IS_I32);
+            varint::put_signed(header, value);
+        }
+    };
+    let mut header = Vec::new();
+    put_fields(&mut header, &[DATA_PAGE, uncompressed_size, compressed_size]);
+    header.push(FIELD_AFTER_NEXT_IS_STRUCT);
+    put_fields(&mut header, &[levels, encoding as i32, Encoding::RLE as i32, Encoding::RLE as i32]);
+    header.extend([END_OF_STRUCT; 2]);
+    header
+}
+
+/// Takes memory as the stream yields bytes, not as a damaged header asks.
+pub(super) fn decompress(body: &[u8], codec: CompressionCodec) -> Option<Cow<'_, [u8]>> {
+    match codec {
+        CompressionCodec::UNCOMPRESSED => Some(body.into()),
+        CompressionCodec::SNAPPY
+            if snap::raw::decompress_len(body).ok()? / SNAPPY_MAX_RATIO <= body.len() =>
+        {
+            snap::raw::Decoder::new().decompress_vec(body).ok().map(Cow::Owned)
+        }
+        CompressionCodec::ZSTD => zstd::decode_all(body).ok().map(Cow::Owned),
+        _ => None,
+    }
+}
+
+/// Decodes an uncompressed page, if it is one that `Chunk::encode` could have made.
+pub(super) fn decode(mut page: &[u8], encoding: Encoding, kind: ColumnType, rows: usize) -> Option<Column> {
+    let int32 = |values: &[u8], count: usize| match encoding {
+        Encoding::DELTA_BINARY_PACKED => delta::decode(values, count),
+        Encoding::PLAIN => plain(values, count, i32::from_le_bytes),
+        _ => None,
+    };
+    if kind == ColumnType::Int32List {
+        let ends = levels::take_lists(&mut page, rows)?;
+        return Some(Column::Int32List(Ragged { values: int32(page, *ends.last()?)?, ends }));
+    }
+    levels::take_scalars(&mut page, rows)?;
+    match (kind, encoding) {
+        (ColumnType::Int32, _) => int32(page, rows).map(Column::Int32),
+        (ColumnType::Int64, Encoding::PLAIN) => plain(page, rows, i64::from_le_bytes).map(Column::Int64),
+        (ColumnType::Int64, _) => {
+            Some(Column::Int64(int32(page, rows)?.into_iter().map(i64::from).collect()))
+        }
+        (ColumnType::Float32, Encoding::PLAIN) => plain(page, rows, f32::from_le_bytes).map(Column::Float32),
+        (ColumnType::Text, Encoding::PLAIN) => texts(page, rows).map(Column::Text),
+        _ => None,
+    }
+}
+
+fn plain<T, const SIZE: usize>(page: &[u8], count: usize, read: impl Fn([u8; SIZE]) -> T) -> Option<Vec<T>> {
+    let (values, rest) = page.as_chunks();
+    (values.len() == count && rest.is_empty()).then(|| values.iter().copied().map(read).collect())
+}
+
+fn texts(mut page: &[u8], rows: usize) -> Option<Ragged<u8>> {
+    let text_bytes = page.len().checked_sub(4 * rows)?;
+    let mut texts = Ragged { values: Vec::with_capacity(text_bytes), ends: Vec::with_capacity(rows) };
+    for _ in 0..rows {
+        texts.push(levels::take_prefixed(&mut page)?);
+    }
+    let whole = simdutf8::basic::from_utf8(&texts.values).ok()?;
+    (page.is_empty() && texts.ends.iter().all(|&end| whole.is_char_boundary(end))).then_some(texts)
+}

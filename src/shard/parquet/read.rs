@@ -1,0 +1,80 @@
+//! Reading the Parquet files that Shardwright writes.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use parquet::basic::CompressionCodec;
+use parquet::column::page::{Page, PageReader};
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader};
+use parquet::file::serialized_reader::SerializedPageReader;
+
+use super::{MAX_GROUP_ROWS, page, schema};
+use crate::error::Result;
+use crate::shard::reader::Outline;
+use crate::shard::source::ByteSource;
+use crate::shard::{Column, ColumnType};
+
+/// The footer's length, then the magic number.
+const TAIL: u64 = 8;
+
+/// Where a file's column chunks are.
+pub(in crate::shard) struct Directory {
+    footer: ParquetMetaData,
+}
+
+impl Directory {
+    pub fn read(source: &ByteSource) -> Result<(Outline, Self)> {
+        let tail_start = source.size().saturating_sub(TAIL);
+        let [a, b, c, d, b'P', b'A', b'R', b'1'] = source.read(tail_start, TAIL)?[..] else {
+            return Err(source.damaged("it does not end as a Parquet file does"));
+        };
+        let length = u64::from(u32::from_le_bytes([a, b, c, d]));
+        let footer = source.read(tail_start.saturating_sub(length), length)?;
+        let footer =
+            ParquetMetaDataReader::decode_metadata(&footer).map_err(|error| source.damaged(error))?;
+
+        let leaves = footer.file_metadata().schema_descr().columns();
+        let columns = leaves.iter().map(|leaf| schema::recognize(leaf)).collect::<Option<Vec<_>>>();
+        let columns =
+            columns.ok_or_else(|| source.damaged("it has a column type that Shardwright does not write"))?;
+        let group_rows = footer.row_groups().iter().map(|group| {
+            let rows = usize::try_from(group.num_rows()).ok();
+            rows.filter(|&rows| rows <= MAX_GROUP_ROWS && group.num_columns() == columns.len())
+        });
+        let group_rows = group_rows
+            .collect::<Option<Vec<_>>>()
+            .filter(|rows| rows.iter().sum::<usize>() as i64 == footer.file_metadata().num_rows())
+            .ok_or_else(|| source.damaged("its row groups do not add up"))?;
+        Ok((Outline { columns, group_rows }, Self { footer }))
+    }
+
+    pub fn read_column(
+        &self,
+        source: &ByteSource,
+        group: usize,
+        column: usize,
+        kind: ColumnType,
+        rows: usize,
+    ) -> Result<Column> {
+        let chunk = self.footer.row_group(group).column(column);
+        let bytes = source.read(chunk.data_page_offset() as u64, chunk.compressed_size() as u64)?;
+        decode_chunk(chunk, bytes, kind, rows).ok_or_else(|| {
+            let name = chunk.column_path();
+            source.damaged(format!(
+                "column {name} of row group {group} is damaged, or another program rewrote it"
+            ))
+        })
+    }
+}
+
+fn decode_chunk(chunk: &ColumnChunkMetaData, bytes: Bytes, kind: ColumnType, rows: usize) -> Option<Column> {
+    // Told of the codec, the crate would allocate whatever size the page header claims.
+    let as_stored = ColumnChunkMetaData::builder(chunk.column_descr_ptr())
+        .set_compression_codec(CompressionCodec::UNCOMPRESSED)
+        .set_total_compressed_size(chunk.compressed_size())
+        .build()
+        .ok()?;
+    let mut pages = SerializedPageReader::new(Arc::new(bytes), &as_stored, rows, None).ok()?;
+    let Page::DataPage { buf, encoding, .. } = pages.get_next_page().ok()?? else { return None };
+    page::decode(&page::decompress(&buf, chunk.compression_codec())?, encoding, kind, rows)
+}

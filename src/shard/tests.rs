@@ -1,0 +1,318 @@
+//! Both formats through the interface they share.
+
+use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use ::parquet::file::reader::SerializedFileReader;
+use ::parquet::record::Field;
+
+use super::*;
+use crate::Error;
+use crate::recipe::{Compression, ShardFormat};
+
+const VARIANTS: [(ShardFormat, Compression); 4] = [
+    (ShardFormat::Parquet, Compression::None),
+    (ShardFormat::Parquet, Compression::Snappy),
+    (ShardFormat::Parquet, Compression::Zstd),
+    (ShardFormat::Mindrecord, Compression::None),
+];
+
+struct Random(u64);
+
+impl Random {
+    fn bits(&mut self, count: usize) -> u64 {
+        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        (self.0 ^ self.0 >> 32).unbounded_shr(64 - count as u32)
+    }
+
+    fn below(&mut self, limit: usize) -> usize {
+        self.bits(32) as usize % limit
+    }
+
+    /// A column whose integers have `bits` bits, and whose lists end in some padding.
+    fn column(&mut self, kind: ColumnType, rows: usize, bits: usize, longest: usize) -> Column {
+        let mut column = Column::empty(kind);
+        for _ in 0..rows {
+            match &mut column {
+                Column::Int32(values) => values.push(self.bits(bits) as i32),
+                Column::Int64(values) => values.push(self.bits(if bits == 32 { 64 } else { bits }) as i64),
+                Column::Float32(values) => values.push(self.bits(bits) as f32 / -8.0),
+                Column::Text(texts) => texts.push("né".repeat(self.below(longest)).as_bytes()),
+                Column::Int32List(lists) => match self.below(8) {
+                    0 => lists.push(&[]),
+                    1 => lists.push(&[-100]),
+                    _ => {
+                        lists.values.extend((0..self.below(longest)).map(|_| self.bits(bits) as i32));
+                        lists.values.resize(lists.values.len() + self.below(longest), 0);
+                        lists.end_row();
+                    }
+                },
+            }
+        }
+        column
+    }
+
+    fn batch(&mut self, columns: &[ColumnSpec], rows: usize, bits: usize, longest: usize) -> Arc<Batch> {
+        let columns = columns.iter().map(|spec| self.column(spec.kind, rows, bits, longest)).collect();
+        Arc::new(Batch { columns })
+    }
+}
+
+fn every_type() -> Vec<ColumnSpec> {
+    vec![
+        ColumnSpec::new("input_ids", ColumnType::Int32List),
+        ColumnSpec::new("source", ColumnType::Int32),
+        ColumnSpec::new("row", ColumnType::Int64),
+        ColumnSpec::new("Tags", ColumnType::Int32List),
+        ColumnSpec::new("score", ColumnType::Float32),
+        ColumnSpec::new("text", ColumnType::Text),
+    ]
+}
+
+/// Writes the batch as three groups, each of slices of `step` rows.
+fn write(codec: &ShardCodec, path: &Path, batch: &Arc<Batch>, step: usize) -> ShardFile {
+    let slice =
+        |start: usize| BatchSlice { batch: batch.clone(), rows: start..batch.rows().min(start + step) };
+    let slices: Vec<_> = (0..batch.rows()).step_by(step).map(slice).collect();
+    let mut writer = codec.create(path).unwrap();
+    writer.append(codec.encode(&[]).unwrap()).unwrap();
+    for group in slices.chunks(slices.len() / 3 + 1) {
+        writer.append(codec.encode(group).unwrap()).unwrap();
+    }
+    writer.finish().unwrap()
+}
+
+#[derive(Debug, PartialEq)]
+enum Cell {
+    Int(i64),
+    Float(f32),
+    Text(Vec<u8>),
+    List(Vec<Cell>),
+}
+
+fn cells(batch: &Batch) -> Vec<Vec<Cell>> {
+    let cell = |column: &Column, row: usize| match column {
+        Column::Int32(values) => Cell::Int(values[row].into()),
+        Column::Int64(values) => Cell::Int(values[row]),
+        Column::Float32(values) => Cell::Float(values[row]),
+        Column::Text(texts) => Cell::Text(texts.row(row).to_vec()),
+        Column::Int32List(lists) => {
+            Cell::List(lists.row(row).iter().map(|&id| Cell::Int(id.into())).collect())
+        }
+    };
+    (0..batch.rows()).map(|row| batch.columns.iter().map(|column| cell(column, row)).collect()).collect()
+}
+
+fn read(path: &Path, format: ShardFormat) -> crate::Result<Vec<Vec<Cell>>> {
+    let reader = ShardReader::open(path, format)?;
+    let all: Vec<_> = (0..reader.columns().len()).collect();
+    let mut rows = Vec::new();
+    for (group, &count) in reader.group_rows().iter().enumerate() {
+        let batch = reader.read_group(group, &all)?;
+        assert!(batch.columns.iter().all(|column| column.len() == count));
+        rows.extend(cells(&batch));
+    }
+    Ok(rows)
+}
+
+fn read_with_parquet_crate(path: &Path) -> Vec<Vec<Cell>> {
+    fn cell(field: &Field) -> Cell {
+        match field {
+            Field::Int(value) => Cell::Int((*value).into()),
+            Field::Long(value) => Cell::Int(*value),
+            Field::Float(value) => Cell::Float(*value),
+            Field::Str(text) => Cell::Text(text.clone().into()),
+            Field::ListInternal(list) => Cell::List(list.elements().iter().map(cell).collect()),
+            other => panic!("unexpected {other:?}"),
+        }
+    }
+    let rows = SerializedFileReader::new(File::open(path).unwrap()).unwrap().into_iter();
+    rows.map(|row| row.unwrap().get_column_iter().map(|(_, field)| cell(field)).collect()).collect()
+}
+
+#[test]
+fn rows_read_back_for_every_integer_width_and_set_of_columns() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("shard");
+    let mut random = Random(1);
+    for (format, compression) in VARIANTS {
+        for bits in 0..=32 {
+            let columns = every_type()[[0..6, 0..1, 0..6, 1..3][bits % 4].clone()].to_vec();
+            let rows = [0, 1, 2, 33, 129, 130, 140][bits % 7];
+            let batch = random.batch(&columns, rows, bits, [2, 20, 200][bits % 3]);
+            let codec = ShardCodec::new(format, compression, columns.clone()).unwrap();
+            let file = write(&codec, &path, &batch, 1 + random.below(150));
+
+            assert_eq!((file.rows, file.data), (rows as u64, digest(&path).unwrap()));
+            assert_eq!(ShardReader::open(&path, format).unwrap().columns(), columns);
+            assert_eq!(read(&path, format).unwrap(), cells(&batch), "{format:?} {compression:?} {bits}");
+            if format == ShardFormat::Parquet {
+                assert_eq!(read_with_parquet_crate(&path), cells(&batch), "{compression:?} {bits}");
+            }
+        }
+    }
+}
+
+#[test]
+fn packed_lists_of_every_width_read_back_in_the_parquet_crate() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("shard");
+    let columns = every_type()[..1].to_vec();
+    let codec = ShardCodec::new(ShardFormat::Parquet, Compression::None, columns.clone()).unwrap();
+    for bits in 0..=32 {
+        let batch = Random(2).batch(&columns, 12, bits, 400);
+        write(&codec, &path, &batch, 2);
+        assert_eq!(read_with_parquet_crate(&path), cells(&batch), "{bits}");
+        assert_eq!(read(&path, ShardFormat::Parquet).unwrap(), cells(&batch), "{bits}");
+    }
+}
+
+#[test]
+fn mindrecord_of_many_pages_is_the_same_however_rows_arrive() {
+    let batch = Random(3).batch(&every_type(), 400, 32, 4000);
+    let codec = ShardCodec::new(ShardFormat::Mindrecord, Compression::None, every_type()).unwrap();
+    let files = [7, 400].map(|step| {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("a.mindrecord");
+        let file = write(&codec, &path, &batch, step);
+        assert_eq!(file.data, digest(&path).unwrap());
+        assert_eq!(file.index, digest(&folder.path().join("a.mindrecord.db")).ok());
+        assert_eq!(read(&path, ShardFormat::Mindrecord).unwrap(), cells(&batch));
+        let groups = ShardReader::open(&path, ShardFormat::Mindrecord).unwrap().group_rows().len();
+        let described = describe_mindrecord(&path).unwrap();
+        assert!(described.rows == 400 && groups > 2 && described.pages > groups + 1);
+        file
+    });
+    assert_eq!(files[0], files[1]);
+}
+
+#[test]
+fn columns_are_read_in_the_order_asked() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("shard");
+    let batch = Random(4).batch(&every_type(), 9, 20, 9);
+    for (format, compression) in VARIANTS {
+        write(&ShardCodec::new(format, compression, every_type()).unwrap(), &path, &batch, 9);
+        let reader = ShardReader::open(&path, format).unwrap();
+        assert_eq!(
+            reader.read_group(0, &[5, 3]).unwrap().columns,
+            [5, 3].map(|at| batch.columns[at].clone())
+        );
+        assert!(reader.read_group(1, &[0]).is_err() && reader.read_group(0, &[6]).is_err());
+    }
+}
+
+#[test]
+fn damage_is_never_a_panic() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("shard");
+    let mut random = Random(5);
+    let batch = random.batch(&every_type(), 6, 20, 9);
+    for (format, compression) in VARIANTS {
+        write(&ShardCodec::new(format, compression, every_type()).unwrap(), &path, &batch, 3);
+        let bytes = fs::read(&path).unwrap();
+        let file = File::options().write(true).open(&path).unwrap();
+        let mut refused = 0;
+        for at in
+            (0..bytes.len()).filter(|&at| bytes[at.saturating_sub(8)..=at].iter().any(|&byte| byte != 0))
+        {
+            for wrong in [0xff, bytes[at] ^ 1 << random.below(8)] {
+                file.write_at(&[wrong], at as u64).unwrap();
+                refused += usize::from(read(&path, format).is_err());
+            }
+            file.write_at(&bytes[at..=at], at as u64).unwrap();
+        }
+        assert!(refused > 500, "{refused}");
+        for size in [bytes.len() - 1, bytes.len() / 2, 7, 0] {
+            file.set_len(size as u64).unwrap();
+            assert!(matches!(read(&path, format), Err(Error::Dataset { .. })));
+        }
+    }
+}
+
+#[test]
+fn names_a_format_cannot_hold_are_refused() {
+    let codec = |format, names: &[&str]| {
+        let columns = names.iter().map(|name| ColumnSpec::new(*name, ColumnType::Text)).collect();
+        ShardCodec::new(format, Compression::None, columns)
+    };
+    assert!(codec(ShardFormat::Parquet, &["class index"]).is_ok());
+    assert!(matches!(codec(ShardFormat::Mindrecord, &["class index"]), Err(Error::Usage(_))));
+    assert!(matches!(codec(ShardFormat::Parquet, &["row", "row"]), Err(Error::Usage(_))));
+}
+
+#[test]
+fn a_row_longer_than_a_mindrecord_page_is_named() {
+    let codec =
+        ShardCodec::new(ShardFormat::Mindrecord, Compression::None, every_type()[..3].to_vec()).unwrap();
+    let encode = |length: usize| {
+        let ids = Column::Int32List(Ragged { values: vec![i32::MAX; length], ends: vec![length] });
+        let batch = Arc::new(Batch { columns: vec![ids, Column::Int32(vec![2]), Column::Int64(vec![41])] });
+        codec.encode(&[BatchSlice { batch, rows: 0..1 }])
+    };
+    assert_eq!(encode(246_000).unwrap().rows(), 1);
+    assert!(
+        matches!(encode(247_000), Err(Error::Data(message)) if message.starts_with("row 41 of source 2"))
+    );
+}
+
+#[test]
+fn mindrecord_never_ends_as_an_encrypted_file_does() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("shard");
+    let codec =
+        ShardCodec::new(ShardFormat::Mindrecord, Compression::None, every_type()[5..].to_vec()).unwrap();
+    let text = Column::Text(Ragged { values: b"ENCRYPT".into(), ends: vec![7] });
+    let batch = Arc::new(Batch { columns: vec![text] });
+    write(&codec, &path, &batch, 1);
+    assert!(fs::read(&path).unwrap().ends_with(b"ENCRYPT\0"));
+    assert_eq!(read(&path, ShardFormat::Mindrecord).unwrap(), cells(&batch));
+}
+
+#[test]
+fn mindrecord_files_from_mindspore_are_read() {
+    let Some(data) = std::env::var_os("SHARDWRIGHT_DATA") else {
+        return eprintln!("skipped: SHARDWRIGHT_DATA is not set");
+    };
+    let folder = tempfile::tempdir().unwrap();
+    let archive = Path::new(&data).join("formats/mindrecord_stock.tar.gz");
+    let unpacked =
+        std::process::Command::new("tar").arg("xzf").arg(archive).arg("-C").arg(folder.path()).status();
+    assert!(unpacked.unwrap().success());
+
+    fn cell(value: &serde_json::Value) -> Vec<Cell> {
+        use serde_json::Value;
+        match value {
+            Value::Array(values) => values.iter().flat_map(cell).collect(),
+            Value::String(text) => vec![Cell::Text(text.clone().into())],
+            _ => vec![value.as_i64().map_or_else(|| Cell::Float(value.as_f64().unwrap() as f32), Cell::Int)],
+        }
+    }
+    for (name, readable, all, index_fields) in
+        [("fasttext", 3, 3, vec![]), ("mixed", 5, 9, vec!["id", "name"])]
+    {
+        let path = folder.path().join(format!("{name}.mindrecord"));
+        let json = fs::read(path.with_extension("rows.json")).unwrap();
+        let json: serde_json::Value = serde_json::from_slice(&json).unwrap();
+        let expected = json["rows"].as_array().unwrap();
+        let columns = ShardReader::open(&path, ShardFormat::Mindrecord).unwrap().columns().to_vec();
+        let cells_of = |row: &serde_json::Value| -> Vec<Cell> {
+            let of_column = |column: &ColumnSpec| match column.kind {
+                ColumnType::Int32List => vec![Cell::List(cell(&row[&column.name]))],
+                _ => cell(&row[&column.name]),
+            };
+            columns.iter().flat_map(of_column).collect()
+        };
+        assert_eq!(
+            read(&path, ShardFormat::Mindrecord).unwrap(),
+            expected.iter().map(cells_of).collect::<Vec<_>>()
+        );
+
+        let described = describe_mindrecord(&path).unwrap();
+        assert_eq!((columns.len(), described.columns.len()), (readable, all));
+        assert_eq!(described.rows, expected.len() as u64);
+        assert_eq!(described.index_fields, index_fields);
+    }
+}
