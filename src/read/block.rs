@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::record::{Problem, Record};
 use super::table::Table;
-use super::{json, lines, parquet};
+use super::{conll, json, lines, parquet};
 use crate::error::{Error, Result};
 
 /// Why the rest of a file cannot be read.
@@ -43,6 +43,7 @@ pub(super) enum Parser {
     JsonArray(Vec<json::Key>),
     Text(Vec<Option<usize>>),
     Fasttext(Vec<Option<usize>>),
+    Conll(conll::Sentences),
 }
 
 impl Parser {
@@ -50,6 +51,7 @@ impl Parser {
     pub fn last_boundary(&self, bytes: &[u8]) -> Option<usize> {
         match self {
             Self::Table(table) => table.dialect.last_boundary(bytes),
+            Self::Conll(_) => conll::last_boundary(bytes),
             Self::JsonArray(_) => json::last_boundary(bytes),
             Self::JsonLines(_) | Self::Text(_) | Self::Fasttext(_) => lines::last_boundary(bytes),
         }
@@ -60,6 +62,7 @@ impl Parser {
             Self::Table(table) => table.records(chunk, visit),
             Self::JsonLines(keys) => json::line_records(keys, chunk, visit),
             Self::JsonArray(keys) => json::array_records(keys, chunk, visit),
+            Self::Conll(sentences) => sentences.records(chunk, visit),
             Self::Text(columns) => lines::text_records(columns, chunk, visit),
             Self::Fasttext(columns) => lines::fasttext_records(columns, chunk, visit),
         }

@@ -5,8 +5,8 @@ use std::path::Path;
 use super::lines;
 use crate::recipe::InputFormat;
 
-const SUPPORTED: &str = "the supported formats are CSV, TSV, JSON Lines, a JSON array, Parquet, plain text and \
-                         fastText lines, plain or compressed with gzip or zstd";
+const SUPPORTED: &str = "the supported formats are CSV, TSV, JSON Lines, a JSON array, Parquet, plain text, \
+                         fastText lines and CoNLL, plain or compressed with gzip or zstd";
 
 /// Offset, signature and description of files that are often given by mistake.
 const SIGNATURES: [(usize, &[u8], &str); 11] = [

@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 
 use super::block::{BlockError, Chunk, Visit};
 use super::columns::{Columns, MAX_COLUMNS, same_name};
+use super::conll::ANNOTATED_COLUMNS;
 use super::lines;
 use super::record::{Cells, Problem, Record, Slot};
 
@@ -158,7 +159,9 @@ fn fill(keys: &[Key], text: &str, found: &mut Vec<Found>, cells: &mut Cells) -> 
         return Err(Problem::Bad(format!("the JSON nests deeper than the limit of {MAX_NESTING}")));
     }
     for (key, found) in keys.iter().zip(found.drain(..)) {
-        let Some((range, _)) = found else {
+        let whole = (key.known && key.path == ANNOTATED_COLUMNS[0])
+            .then(|| text.len() - text.trim_ascii_start().len()..text.len());
+        let Some(range) = whole.or(found.map(|(range, _)| range)) else {
             cells.slots.push(if key.known { Slot::Null } else { Slot::Absent });
             continue;
         };

@@ -41,6 +41,8 @@ impl fmt::Display for Layout {
             InputFormat::Parquet => "Parquet",
             InputFormat::Text => "plain text",
             InputFormat::Fasttext => "fastText",
+            InputFormat::Conllu => "CoNLL-U",
+            InputFormat::Conll => "CoNLL columns",
         })?;
         if let Some(delimiter) = self.delimiter {
             if !matches!(delimiter, ',' | '\t') {

@@ -5,6 +5,7 @@
 
 mod block;
 mod columns;
+mod conll;
 mod cutter;
 mod detect;
 mod input;
@@ -22,6 +23,7 @@ mod text_file;
 
 pub(crate) use block::{Block, BlockError};
 pub(crate) use columns::{Role, Wanted};
+pub(crate) use conll::{ANNOTATED_COLUMNS, CONLLU};
 pub(crate) use input::Input;
 pub(crate) use layout::Layout;
 pub(crate) use paths::expand;

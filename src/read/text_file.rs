@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::block::{Block, Chunk, Content, Parser, check_size};
 use super::columns::{Columns, MAX_COLUMNS, Role, Wanted, position};
+use super::conll::{self, ANNOTATED_COLUMNS, Sentences};
 use super::cutter::{Cut, Cutter, ReadFailure};
 use super::layout::Layout;
 use super::record::{Problem, Record};
@@ -63,18 +64,34 @@ impl TextFile {
             (layout.format, layout.delimiter, layout.quoting) = (InputFormat::Csv, Some(','), Some('"'));
             return Ok((file, Columns::default()));
         }
+        let annotated = requested.iter().any(|column| column == ANNOTATED_COLUMNS[0]);
         let format = options.format.or_else(|| match options.delimiter {
             Some(_) => Some(InputFormat::Csv),
-            None => detect::text_format(path, &head),
+            None => match detect::text_format(path, &head) {
+                json @ Some(InputFormat::Json | InputFormat::Jsonl) => json,
+                other => conll::detect(path, &head, annotated).or(other),
+            },
         });
         layout.format = format.unwrap_or(InputFormat::Text);
+        conll::check_use(layout.format, annotated).map_err(|message| file.error(message))?;
         if matches!(format, None | Some(InputFormat::Csv | InputFormat::Tsv))
             && let Some(columns) = file.open_table((&head, whole), format, options, requested, layout)?
         {
             return Ok((file, columns));
         }
         let (parser, columns) = match layout.format {
-            InputFormat::Json | InputFormat::Jsonl => return file.open_json(&head, layout.format),
+            InputFormat::Json | InputFormat::Jsonl => {
+                let (file, mut columns) = file.open_json(&head, layout.format)?;
+                columns
+                    .nested
+                    .extend(ANNOTATED_COLUMNS.iter().filter(|_| annotated).map(|&name| name.to_owned()));
+                return Ok((file, columns));
+            }
+            InputFormat::Conllu | InputFormat::Conll => {
+                let sentences =
+                    Sentences { treebank: layout.format == InputFormat::Conllu, selected: Vec::new() };
+                (Parser::Conll(sentences), Columns::named(&ANNOTATED_COLUMNS))
+            }
             InputFormat::Fasttext => (Parser::Fasttext(Vec::new()), Columns::named(&lines::FASTTEXT_COLUMNS)),
             _ => (Parser::Text(Vec::new()), Columns::named(&lines::TEXT_COLUMNS)),
         };
@@ -219,7 +236,9 @@ impl TextFile {
                 };
                 *keys = pairs().map(key).collect();
             }
-            Parser::Text(selected) | Parser::Fasttext(selected) => *selected = indexes,
+            Parser::Text(selected)
+            | Parser::Fasttext(selected)
+            | Parser::Conll(Sentences { selected, .. }) => *selected = indexes,
         }
     }
 

@@ -21,6 +21,10 @@ pub(crate) enum InputFormat {
     Text,
     /// fastText's `__label__NAME text` lines.
     Fasttext,
+    /// A treebank in CoNLL-U.
+    Conllu,
+    /// A word a line with its entity tag, and a blank line between sentences.
+    Conll,
 }
 
 /// Whether the cells of a table are quoted.

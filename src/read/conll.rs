@@ -1,0 +1,113 @@
+//! CoNLL-U and CoNLL column files, whose records are sentences: runs of lines between blank ones.
+
+use std::ops::Range;
+use std::path::Path;
+
+use memchr::{memchr, memrchr2};
+
+use super::block::{BlockError, Chunk, Visit};
+use super::lines;
+use super::record::{Cells, Record, Slot};
+use crate::recipe::InputFormat;
+
+/// The columns of an annotated file: the whole record, and the name of its syntax where that is not JSON.
+pub(crate) const ANNOTATED_COLUMNS: [&str; 2] = ["*", "*syntax"];
+pub(crate) const CONLLU: &str = "conllu";
+
+const DOCUMENT_START: &[u8] = b"-DOCSTART-";
+
+/// Which kind of CoNLL file this is. Unless annotations are `wanted`, only its name can make it one.
+pub(super) fn detect(path: &str, head: &[u8], wanted: bool) -> Option<InputFormat> {
+    let name = Path::new(path).file_name()?.to_string_lossy().to_ascii_lowercase();
+    let extension = name.rsplit('.').find(|part| !matches!(*part, "gz" | "gzip" | "zst" | "zstd"))?;
+    let first =
+        lines::split(head).map(|line| head[line].trim_ascii()).find(|line| !matches!(line, [] | [b'#', ..]));
+    let is_word = |line: &[u8]| line[0].is_ascii_digit() && line.split(|&byte| byte == b'\t').count() == 10;
+    match extension {
+        "conllu" => Some(InputFormat::Conllu),
+        _ if extension != "conll" && !wanted => None,
+        "csv" => None,
+        _ if first.is_some_and(is_word) => Some(InputFormat::Conllu),
+        _ => Some(InputFormat::Conll),
+    }
+}
+
+/// Refuses to read annotations from a file that has none, and anything else from a CoNLL file.
+pub(super) fn check_use(format: InputFormat, annotations_wanted: bool) -> Result<(), String> {
+    match (format, annotations_wanted) {
+        (InputFormat::Conllu, false) => Err("the file is a treebank; add --preset ud".into()),
+        (InputFormat::Conll, false) => Err("the file holds tagged words; add --preset ner".into()),
+        (InputFormat::Conllu | InputFormat::Conll | InputFormat::Json | InputFormat::Jsonl, _)
+        | (_, false) => Ok(()),
+        (_, true) => {
+            Err("annotations are read from CoNLL-U, CoNLL columns or JSON; see --input-format".into())
+        }
+    }
+}
+
+/// The end of the last blank line.
+pub(super) fn last_boundary(bytes: &[u8]) -> Option<usize> {
+    let mut end = lines::last_boundary(bytes)?;
+    loop {
+        let line_end = end - if bytes[..end].ends_with(b"\r\n") { 2 } else { 1 };
+        let start = memrchr2(b'\n', b'\r', &bytes[..line_end]).map_or(0, |at| at + 1);
+        if bytes[start..line_end].trim_ascii_start().is_empty() {
+            return Some(end);
+        }
+        end = Some(start).filter(|&start| start > 0)?;
+    }
+}
+
+/// A CoNLL file with the columns selected from it.
+#[derive(Clone)]
+pub(super) struct Sentences {
+    pub treebank: bool,
+    pub selected: Vec<Option<usize>>,
+}
+
+impl Sentences {
+    /// Neither `-DOCSTART-` nor comments that no word follows are a record.
+    pub fn records(&self, chunk: &Chunk, visit: Visit) -> Result<u64, BlockError> {
+        let mut cells = Cells::default();
+        let (mut open, mut has_words): (Option<(u64, Range<usize>)>, _) = (None, false);
+        let mut count = 0;
+        for line in lines::split(chunk.bytes).map(Some).chain([None]) {
+            let content = line.clone().map_or(&[][..], |line| chunk.bytes[line].trim_ascii_start());
+            let first_cell = || content.split(u8::is_ascii_whitespace).next();
+            let separates =
+                content.is_empty() || (content[0] == b'-' && first_cell() == Some(DOCUMENT_START));
+            if let Some(line) = line.clone().filter(|_| !separates) {
+                let (first_line, sentence) = open.get_or_insert((count, line.clone()));
+                sentence.end = line.end;
+                chunk.check_size(*first_line, sentence.len())?;
+                has_words |= !self.treebank || content[0] != b'#';
+            } else if let Some((first_line, sentence)) =
+                open.take().filter(|_| std::mem::take(&mut has_words))
+            {
+                let text = chunk.text(sentence.clone());
+                if let Ok(text) = text {
+                    self.fill(text, &mut cells);
+                }
+                visit(&Record::new(first_line, &chunk.bytes[sentence], text, &cells))?;
+            }
+            count += u64::from(line.is_some());
+        }
+        Ok(count)
+    }
+
+    fn fill(&self, sentence: &str, cells: &mut Cells) {
+        cells.clear();
+        for column in &self.selected {
+            match column {
+                None => cells.slots.push(Slot::Absent),
+                Some(0) if memchr(b'\r', sentence.as_bytes()).is_none() => {
+                    cells.slots.push(Slot::Text(0..sentence.len()));
+                }
+                Some(0) => cells.build(|built| {
+                    built.extend(lines::split(sentence.as_bytes()).flat_map(|line| [&sentence[line], "\n"]));
+                }),
+                Some(_) => cells.build(|built| built.push_str(if self.treebank { CONLLU } else { "conll" })),
+            }
+        }
+    }
+}
