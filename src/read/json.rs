@@ -141,7 +141,40 @@ fn nests_too_deep(value: &str) -> bool {
 /// Where a key's value is in the record, and whether the key was spelled exactly as asked.
 type Found = Option<(Range<usize>, bool)>;
 
+/// Adds the cells of one record.
 fn fill(keys: &[Key], text: &str, found: &mut Vec<Found>, cells: &mut Cells) -> Result<(), Problem> {
+    let Err(problem) = fill_strictly(keys, text, found, cells) else { return Ok(()) };
+    let repaired = non_finite_as_null(text).ok_or(problem)?;
+    cells.clear();
+    fill_strictly(keys, &repaired, found, cells)?;
+    // The slots point into the repaired copy, which so has to move in with the built values.
+    let moved = |range: &Range<usize>| cells.built.len() + range.start..cells.built.len() + range.end;
+    for slot in &mut cells.slots {
+        match slot {
+            Slot::Text(range) => *slot = Slot::BuiltText(moved(range)),
+            Slot::Json(range) => *slot = Slot::BuiltJson(moved(range)),
+            _ => {}
+        }
+    }
+    cells.built.push_str(&repaired);
+    Ok(())
+}
+
+/// A copy with `null` for each bare `NaN` and `Infinity`, if there are any. Python's `json` writes them.
+fn non_finite_as_null(text: &str) -> Option<String> {
+    let (mut repaired, mut copied) = (String::new(), 0);
+    for (end, _) in punctuation(text.as_bytes(), 0) {
+        let before = text[copied..end].trim_ascii_end();
+        if let Some(kept) = ["NaN", "-Infinity", "Infinity"].iter().find_map(|word| before.strip_suffix(word))
+        {
+            repaired.extend([kept, "null"]);
+            copied = end;
+        }
+    }
+    (copied > 0).then(|| repaired + &text[copied..])
+}
+
+fn fill_strictly(keys: &[Key], text: &str, found: &mut Vec<Found>, cells: &mut Cells) -> Result<(), Problem> {
     if !text.trim_ascii_start().starts_with('{') {
         return Err(Problem::Bad("the record is not a JSON object".into()));
     }
@@ -207,8 +240,12 @@ pub(super) struct KeyList {
 }
 
 impl KeyList {
+    pub fn add_record(&mut self, record: &str) {
+        self.add(non_finite_as_null(record).as_deref().unwrap_or(record), "", 0);
+    }
+
     /// `prefix` is the dotted path of `object`, which lies `depth` objects deep in its record.
-    pub fn add(&mut self, object: &str, prefix: &str, depth: usize) {
+    fn add(&mut self, object: &str, prefix: &str, depth: usize) {
         // A damaged object adds what keys it has, and is rejected when it is read.
         let _ = each_entry(object, &mut |name, value| {
             let path = format!("{prefix}{name}");

@@ -85,8 +85,10 @@ pub(super) fn fasttext_records(
         // As in fastText, a label is any word with the prefix, wherever it stands.
         let bytes = line.as_bytes();
         labels.clear();
-        for start in prefix.find_iter(bytes).filter(|&at| at == 0 || matches!(bytes[at - 1], b' ' | b'\t')) {
-            labels.push(start..memchr2(b' ', b'\t', &bytes[start..]).map_or(line.len(), |end| start + end));
+        for start in
+            prefix.find_iter(bytes).filter(|&at| at == 0 || line[..at].ends_with(char::is_whitespace))
+        {
+            labels.push(start..line[start..].find(char::is_whitespace).map_or(line.len(), |end| start + end));
         }
         let slots = [label_slot(line, &labels, &mut cells.built), text_slot(line, &labels, &mut cells.built)];
         cells.slots.extend(columns.iter().map(|column| column.map_or(Slot::Absent, |at| slots[at].clone())));
@@ -112,7 +114,7 @@ fn text_slot(line: &str, labels: &[Range<usize>], built: &mut String) -> Slot {
     let start = built.len();
     let mut from = 0;
     for word in labels.iter().chain([&(line.len()..line.len())]) {
-        let piece = line[from..word.start].trim_ascii();
+        let piece = line[from..word.start].trim();
         if !piece.is_empty() && built.len() > start {
             built.push(' ');
         }

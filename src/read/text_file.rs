@@ -152,7 +152,7 @@ impl TextFile {
         }
         let (mut keys, mut first_problem) = (json::KeyList::default(), None);
         self.sample(KEY_RECORDS, &mut |record| match record.problem() {
-            None => keys.add(&String::from_utf8_lossy(record.raw), "", 0),
+            None => keys.add_record(&String::from_utf8_lossy(record.raw)),
             Some(Problem::Bad(reason)) if first_problem.is_none() => {
                 first_problem = Some((record.line, reason.clone(), record.raw.trim_ascii() == b"{"));
             }

@@ -25,7 +25,7 @@ use super::source::Ranges;
 use crate::error::{Error, Result};
 
 /// A row group of up to this many times the target size is one block.
-const GROUP_SLACK: usize = 4;
+const GROUP_SLACK: usize = 8;
 /// The least a row is taken to weigh, since dictionaries hide the size of repeated texts.
 const MIN_ROW_BYTES: usize = 64;
 const MAX_BATCH_ROWS: usize = 8192;

@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use super::header::header_by_name;
 use super::scan::{Dialect, FlawKind};
+use crate::read::columns::MAX_COLUMNS;
 use crate::recipe::{Quote, ReadOptions};
 
 const DELIMITERS: [u8; 4] = [b',', b'\t', b';', b'|'];
@@ -123,7 +124,7 @@ impl Sample {
             let raw = &head[at..at + row.len];
             let cut_short = !whole && at + row.len == head.len();
             if (spans.len() > 1 || !raw.trim_ascii().is_empty()) && (!cut_short || rows.len() < 2) {
-                let cells = spans.iter().map(|span| {
+                let cells = spans.iter().take(MAX_COLUMNS + 1).map(|span| {
                     let bytes = &raw[span.inner.clone()];
                     let text = String::from_utf8_lossy(&bytes[..bytes.len().min(CELL_BYTES)]);
                     let quote = dialect

@@ -35,7 +35,7 @@ fn encodings_are_decoded_strictly() {
     };
     assert_eq!(file("a.txt").rows(utf16(u16::to_le_bytes)), ["1|café"]);
     assert_eq!(file("a.txt").rows(gzip(&utf16(u16::to_be_bytes))), ["1|café"]);
-    file("a.txt").fails(&utf16(u16::to_le_bytes)[2..].repeat(3), &["--encoding utf-16le"]);
+    file("a.txt").fails(utf16(u16::to_le_bytes)[2..].repeat(3), &["--encoding utf-16le"]);
     let encoded = |encoding| file("a.csv").with(|o| o.encoding = Some(encoding));
     assert_eq!(encoded(encoding_rs::WINDOWS_1252).rows(b"1,caf\xe9\n"), ["1|café"]);
     encoded(encoding_rs::SHIFT_JIS).fails(b"1,a\n0,\x81\x20\n", &["line 2", "--encoding"]);
@@ -74,6 +74,15 @@ fn json_keys_may_be_nested_null_or_missing() {
     assert_eq!(file("a.jsonl").columns("m.y", "a.b").rows(lines), ["true|x", "<null>|1.50", "<null>|<null>"]);
     file("a.jsonl").columns("m.z", "a.b").fails(lines, &["no column \"m.z\"", "\"m.y\""]);
     assert_eq!(file("a.jsonl").rows(r#"{"text":"a","cats":{"A":1.0}}"#), [r#"<json>{"A":1.0}|a"#]);
+}
+
+#[test]
+fn pythons_nan_is_a_null() {
+    let object =
+        r#"{"x": NaN, "label": [1, -Infinity ], "title": "\n", "text": "NaN, NaN", "body": Infinity}"#;
+    for json in [object.to_owned(), format!("[{object}]")] {
+        assert_eq!(file("a").rows(json), ["<json>[1, null]|\n|NaN, NaN|<null>"]);
+    }
 }
 
 #[test]
