@@ -1,0 +1,155 @@
+"""Shards as pyarrow, pandas, Polars, DuckDB, Hugging Face `datasets` and MindSpore read them.
+
+The expected rows are worked out here from the corpus, with scikit-learn for the hashed ids.
+"""
+
+import csv
+import os
+import random
+import subprocess
+
+import datasets
+import duckdb
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from mindspore.dataset import MindDataset
+from mindspore.mindrecord import FileReader
+from sklearn.utils import murmurhash3_32
+
+SLOTS = 10_000_000
+ROWS = {"train": 2400, "test": 300}
+LADDER = sorted(base << shift for base in (16, 24) for shift in range(16))
+WORDS = [f"w{number}é" for number in range(5000)]
+IDS = {word: abs(murmurhash3_32(word)) % SLOTS + 1 for word in WORDS}
+COLUMNS = ["input_ids", "length", "label", "note", "row"]
+
+
+def run_compile(out, *arguments):
+    plain_words = ["--tokenizer", "whitespace", "--no-sentence-tags", "--ngrams", "1", "--hash", str(SLOTS)]
+    command = [os.environ["SHARDWRIGHT_BIN"], "compile", *arguments, *plain_words, "--out", out, "--quiet"]
+    return subprocess.run(command, check=False, capture_output=True, text=True)
+
+
+def write_csv(path, rows):
+    with open(path, "w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([("label", "text", "note"), *rows])
+    return path
+
+
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    """The inputs, and each split's rows. Most share a bucket, which fills many pages of both kinds."""
+    folder = tmp_path_factory.mktemp("corpus")
+    dice = random.Random(1)
+    inputs, expected = [], {}
+    for split, count in ROWS.items():
+        records, expected[split] = [], []
+        for row in range(count):
+            length = dice.randint(1, 200) if row % 5 == 0 else dice.randint(513, 768)
+            words, label = dice.choices(WORDS, k=length), dice.randrange(300)
+            note = "ü" * dice.choice([0, 3, 1500])
+            records.append((label, " ".join(words), note))
+            padding = [0] * (next(edge for edge in LADDER if edge >= length) - length)
+            expected[split].append(([IDS[word] for word in words] + padding, length, label, note, row))
+        inputs.append(f"{split}={write_csv(folder / f'{split}.csv', records)}")
+    return inputs, expected
+
+
+def compiled(tmp_path_factory, corpus, *flags):
+    out = tmp_path_factory.mktemp("dataset") / "out"
+    result = run_compile(out, *corpus[0], "--keep", "note", *flags)
+    assert result.returncode == 0, result.stderr
+    return out
+
+
+@pytest.fixture(scope="module", params=["default", "snappy", "zstd"])
+def parquet(request, tmp_path_factory, corpus):
+    flags = [] if request.param == "default" else ["--compression", request.param]
+    return compiled(tmp_path_factory, corpus, *flags)
+
+
+@pytest.fixture(scope="module")
+def mindrecord(tmp_path_factory, corpus):
+    out = compiled(tmp_path_factory, corpus, "--format", "mindrecord")
+    return sorted(map(str, out.glob("data/split=train/*/*.mindrecord")))
+
+
+def plain(value):
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def in_row_order(records):
+    rows = (tuple(plain(record[name]) for name in COLUMNS) for record in records)
+    return sorted(rows, key=lambda row: row[-1])
+
+
+READERS = {
+    "pyarrow": lambda data: pq.read_table(data).to_pylist(),
+    "pandas": lambda data: pd.read_parquet(data).to_dict("records"),
+    "polars": lambda data: pl.read_parquet(data).to_dicts(),
+    "duckdb": lambda data: duckdb.read_parquet(f"{data}/**/*.parquet").to_arrow_table().to_pylist(),
+}
+
+
+@pytest.mark.parametrize("reader", READERS)
+def test_parquet_opens_with_no_options(reader, parquet, corpus):
+    records = READERS[reader](parquet / "data")
+    for split, rows in corpus[1].items():
+        assert in_row_order(record for record in records if record["split"] == split) == rows
+
+
+def test_parquet_types_are_the_usual_ones(parquet):
+    schema = pq.read_table(parquet / "data").schema
+    types = [pa.list_(pa.int32()), pa.int32(), pa.int32(), pa.string(), pa.int64()]
+    assert [schema.field(name).type for name in COLUMNS] == types
+
+
+def test_datasets_loads_the_folder(parquet, corpus, tmp_path):
+    loaded = datasets.load_dataset(str(parquet), cache_dir=str(tmp_path))
+    assert {split: in_row_order(rows.to_list()) for split, rows in loaded.items()} == corpus[1]
+
+
+def mind_rows(files, **options):
+    return list(MindDataset(files, **options).create_dict_iterator(num_epochs=1, output_numpy=True))
+
+
+def test_mind_dataset_shuffles_shards_of_many_pages(mindrecord, corpus):
+    with open(max(mindrecord, key=os.path.getsize), "rb") as file:
+        header = file.read(int.from_bytes(file.read(8), "little"))
+    assert header.count(b"BLOB_DATA") > 3 and header.count(b"RAW_DATA") > 1
+
+    records = mind_rows(mindrecord, shuffle=True)
+    assert in_row_order(records) == corpus[1]["train"]
+    unshuffled = mind_rows(mindrecord, shuffle=False)
+    assert [int(record["row"]) for record in records] != [int(record["row"]) for record in unshuffled]
+
+
+def test_mind_dataset_deals_each_row_to_one_rank(mindrecord, corpus):
+    ranks = [mind_rows(mindrecord, shuffle=True, num_shards=3, shard_id=rank) for rank in range(3)]
+    assert in_row_order(record for records in ranks for record in records) == corpus[1]["train"]
+
+
+def test_file_reader_opens_each_shard_by_name(mindrecord, corpus):
+    records = []
+    for path in mindrecord:
+        reader = FileReader(path)
+        records.extend(reader.get_next())
+        reader.close()
+    assert in_row_order(records) == corpus[1]["train"]
+
+
+def test_mindrecord_holds_long_documents_and_names_one_too_long(tmp_path):
+    def compile_words(count):
+        source = write_csv(tmp_path / f"{count}.csv", [(0, "w1é", ""), (1, "w1é " * count, "")])
+        return run_compile(tmp_path / str(count), source, "--format", "mindrecord", "--buckets", "none")
+
+    assert compile_words(240_000).returncode == 0
+    files = [str(path) for path in (tmp_path / "240000").rglob("*.mindrecord")]
+    assert mind_rows(files, shuffle=False)[1]["input_ids"].tolist() == [IDS["w1é"]] * 240_000
+
+    refused = compile_words(300_000)
+    assert refused.returncode == 1
+    assert "row 1 of source 0" in refused.stderr and "--max-tokens" in refused.stderr
