@@ -1,3 +1,17 @@
-//! From tokens and labels to numbers.
+//! From tokens to numbers: vocabularies, hashing and pretrained vectors.
 
+mod census;
+mod entries;
+mod grams;
+mod hashing;
+mod prune;
 pub(crate) mod vectors;
+mod vocabulary;
+mod words;
+
+pub(crate) use census::{Census, Tally};
+pub(crate) use entries::{Entries, GramIndex, Parts, RESERVED, reserved_key};
+pub(crate) use hashing::{Murmur, Piece, Slots};
+pub(crate) use prune::{Pruner, too_large};
+pub(crate) use vocabulary::{Admit, IdMap, UNKNOWN, View, Vocabulary};
+pub(crate) use words::Words;

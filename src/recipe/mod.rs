@@ -1,9 +1,156 @@
-//! The job as data.
+//! The job as data: types, presets, flags and validation.
 
+mod buckets;
+mod fields;
+mod flags;
+mod inputs;
 mod reading;
 mod steps;
-mod vectors;
+mod units;
+mod validate;
 
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use buckets::{Buckets, Edges, MAX_EDGE, Overflow, Pad, length_list};
+pub(crate) use fields::{Field, Ids, KeepField, LabelField, LabelKind, TextField, VocabOrder, VocabSpec};
+pub(crate) use flags::Flags;
+pub(crate) use inputs::Inputs;
 pub(crate) use reading::{InputFormat, Quote, ReadOptions};
 pub(crate) use steps::{CleanStep, Compression, ShardFormat};
-pub(crate) use vectors::{Missing, VectorsSpec};
+pub(crate) use units::{Percent, RejectLimit, Size, word_for};
+
+use crate::{Error, Result};
+
+const VERSION: u32 = 1;
+const PRESETS: &[(&str, &str)] = &[("mindspore-fasttext", include_str!("presets/mindspore-fasttext.toml"))];
+
+/// The one description of a job: what to read, how text becomes ids, and what to write.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Recipe {
+    /// The version of the recipe language: 1.
+    pub(crate) version: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) compat: Option<Compat>,
+    pub(crate) inputs: Inputs,
+    /// By default one text field, `input_ids`, and a `label` if the input has one.
+    pub(crate) fields: Vec<Field>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) reuse: Option<Reuse>,
+    pub(crate) buckets: Buckets,
+    pub(crate) output: Output,
+}
+
+/// Another program whose ids are reproduced, quirks and all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Compat {
+    /// The fastText preprocessing script of MindSpore's model zoo.
+    MindsporeFasttext,
+}
+
+/// Another dataset whose ids, classes and text settings this one takes over.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Reuse {
+    /// Its folder.
+    pub dataset: String,
+    /// Append new entries to its vocabularies instead of keeping them frozen.
+    #[serde(default)]
+    pub extend: bool,
+}
+
+/// The shard files.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Output {
+    pub format: ShardFormat,
+    pub compression: Compression,
+    /// A shard is closed once it reaches this size.
+    pub shard_size: Size,
+}
+
+impl Default for Output {
+    fn default() -> Self {
+        Self { format: ShardFormat::default(), compression: Compression::default(), shard_size: Size(256_000_000) }
+    }
+}
+
+impl Default for Recipe {
+    fn default() -> Self {
+        Self {
+            version: VERSION,
+            compat: None,
+            inputs: Inputs::default(),
+            fields: vec![
+                Field::Text(TextField::named("input_ids")),
+                Field::Label(LabelField { name: "label".into(), ..LabelField::default() }),
+            ],
+            reuse: None,
+            buckets: Buckets::default(),
+            output: Output::default(),
+        }
+    }
+}
+
+impl Recipe {
+    /// Parses a recipe. Unknown keys are errors.
+    pub fn from_toml(text: &str) -> Result<Self> {
+        toml::from_str(text).map_err(|error| Error::usage(validate::explain(&error)))
+    }
+
+    /// Reads a recipe file. Paths in it are relative to the current folder.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
+        let named = |error: &dyn std::fmt::Display| Error::usage(format!("{}: {error}", path.as_ref().display()));
+        let text = std::fs::read_to_string(&path).map_err(|error| named(&error))?;
+        Self::from_toml(&text).map_err(|error| named(&error))
+    }
+
+    /// A recipe built into Shardwright, by the name that `--preset` takes.
+    pub fn preset(name: &str) -> Result<Self> {
+        match PRESETS.iter().find(|(known, _)| *known == name) {
+            Some((_, text)) => Self::from_toml(text),
+            None => {
+                let names: Vec<&str> = PRESETS.iter().map(|(name, _)| *name).collect();
+                Err(Error::usage(format!("there is no preset {name:?}; the presets are {}", names.join(", "))))
+            }
+        }
+    }
+
+    /// Adds a file, folder or glob to a split.
+    #[must_use]
+    pub fn with_input(mut self, split: &str, path: &str) -> Self {
+        self.inputs.splits.entry(split.to_owned()).or_default().push(path.to_owned());
+        self
+    }
+
+    /// Overrides the recipe with flags of `shardwright compile`, such as `["--hash", "1000000"]`.
+    pub fn with_flags<I>(self, flags: I) -> Result<Self>
+    where
+        I: IntoIterator<Item: AsRef<str>>,
+    {
+        Flags::from_words(flags)?.apply(self)
+    }
+
+    /// The recipe as TOML.
+    pub fn to_toml(&self) -> Result<String> {
+        toml::to_string(self).map_err(|error| Error::usage(error.to_string()))
+    }
+
+    pub(crate) fn text_fields(&self) -> impl Iterator<Item = &TextField> {
+        self.fields.iter().filter_map(|field| match field {
+            Field::Text(text) => Some(text),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn text_fields_mut(&mut self) -> impl Iterator<Item = &mut TextField> {
+        self.fields.iter_mut().filter_map(|field| match field {
+            Field::Text(text) => Some(text),
+            _ => None,
+        })
+    }
+}

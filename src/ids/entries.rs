@@ -1,0 +1,177 @@
+//! The tokens and n-grams of one block, numbered locally in order of first appearance.
+
+use super::words::Words;
+
+/// Starts the key of a special or a tag. UTF-8 never holds this byte, so no text can spell one.
+pub(crate) const RESERVED: u8 = 0xff;
+
+pub(crate) fn reserved_key(name: &str) -> Vec<u8> {
+    [&[RESERVED], name.as_bytes()].concat()
+}
+
+/// What an entry is made of: one word, or an n-gram as a shorter entry and one more word's entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Parts {
+    pub prefix: u32,
+    /// The last word's entry, or for a word its number among the words.
+    pub last: u32,
+}
+
+impl Parts {
+    const NO_PREFIX: u32 = u32::MAX;
+
+    pub fn word(number: u32) -> Self {
+        Self { prefix: Self::NO_PREFIX, last: number }
+    }
+
+    pub fn is_word(self) -> bool {
+        self.prefix == Self::NO_PREFIX
+    }
+
+    /// Mixes both halves into the top bits, which are the ones that tables use.
+    pub fn hash(self) -> u64 {
+        let product = u128::from(u64::from(self.prefix) << 32 | u64::from(self.last)) * 0x9e37_79b9_7f4a_7c15;
+        ((product >> 64) as u64 ^ product as u64).wrapping_mul(0xd6e8_feb8_6659_fd93)
+    }
+}
+
+/// Distinct entries with their counts. An n-gram always comes after its parts.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Entries {
+    words: Words,
+    /// The entry of each word.
+    word_entries: Vec<u32>,
+    parts: Vec<Parts>,
+    counts: Vec<u32>,
+}
+
+impl Entries {
+    pub fn len(&self) -> usize {
+        self.parts.len()
+    }
+
+    pub fn parts(&self) -> &[Parts] {
+        &self.parts
+    }
+
+    pub fn counts(&self) -> &[u32] {
+        &self.counts
+    }
+
+    pub fn word_key(&self, number: u32) -> &[u8] {
+        self.words.key(number)
+    }
+
+    /// Each word's entry and key.
+    pub fn words(&self) -> impl Iterator<Item = (u32, &[u8])> {
+        (0..).zip(&self.word_entries).map(|(number, entry)| (*entry, self.words.key(number)))
+    }
+
+    /// An empty table with room for as much as this one holds.
+    pub fn successor(&self) -> Self {
+        let room = self.len() + self.len() / 8;
+        let mut words = Words::default();
+        words.reserve_like(&self.words);
+        Self { words, word_entries: Vec::new(), parts: Vec::with_capacity(room), counts: Vec::with_capacity(room) }
+    }
+
+    /// The word's entry, made if it is new. It is not counted.
+    pub fn word(&mut self, key: &[u8]) -> u32 {
+        let number = self.words.add(key);
+        if number as usize == self.word_entries.len() {
+            let entry = self.push(Parts::word(number));
+            self.word_entries.push(entry);
+        }
+        self.word_entries[number as usize]
+    }
+
+    /// Adds an entry that the caller knows to be new.
+    pub fn push(&mut self, parts: Parts) -> u32 {
+        self.parts.push(parts);
+        self.counts.push(0);
+        self.parts.len() as u32 - 1
+    }
+
+    pub fn count(&mut self, entries: &[i32]) {
+        for entry in entries {
+            self.counts[*entry as usize] += 1;
+        }
+    }
+
+    /// Appends the keys of the entry's words, with `separator` between them.
+    pub fn spell(&self, entry: u32, separator: u8, out: &mut Vec<u8>) {
+        let parts = self.parts[entry as usize];
+        if parts.is_word() {
+            out.extend_from_slice(self.words.key(parts.last));
+        } else {
+            self.spell(parts.prefix, separator, out);
+            out.push(separator);
+            self.spell(parts.last, separator, out);
+        }
+    }
+}
+
+/// Finds the n-grams of one `Entries`. It stays with the scanning thread while the entries move on.
+#[derive(Debug, Default)]
+pub(crate) struct GramIndex {
+    /// Open addressing: an entry plus one, or zero.
+    slots: Vec<u32>,
+    used: usize,
+}
+
+impl GramIndex {
+    pub fn clear(&mut self) {
+        self.slots.fill(0);
+        self.used = 0;
+    }
+
+    /// Appends to `row` the entry of each n-gram made of `row[prefixes + i]` and `row[lasts + i]`.
+    pub fn extend(&mut self, entries: &mut Entries, row: &mut Vec<i32>, prefixes: usize, lasts: usize, count: usize) {
+        self.reserve(entries, count);
+        let start = row.len();
+        row.resize(start + count, 0);
+        let (known, new) = row.split_at_mut(start);
+        for ((out, prefix), last) in new.iter_mut().zip(&known[prefixes..]).zip(&known[lasts..]) {
+            *out = self.entry(entries, Parts { prefix: *prefix as u32, last: *last as u32 }) as i32;
+        }
+    }
+
+    /// The n-gram's entry, made if it is new. It is not counted.
+    pub fn gram(&mut self, entries: &mut Entries, parts: Parts) -> u32 {
+        self.reserve(entries, 1);
+        self.entry(entries, parts)
+    }
+
+    #[inline]
+    fn entry(&mut self, entries: &mut Entries, parts: Parts) -> u32 {
+        let mask = self.slots.len() - 1;
+        let mut at = (parts.hash() >> 32) as usize & mask;
+        loop {
+            match self.slots[at] {
+                0 => {
+                    let entry = entries.push(parts);
+                    self.slots[at] = entry + 1;
+                    self.used += 1;
+                    return entry;
+                }
+                held if entries.parts[held as usize - 1] == parts => return held - 1,
+                _ => at = (at + 1) & mask,
+            }
+        }
+    }
+
+    fn reserve(&mut self, entries: &Entries, more: usize) {
+        if (self.used + more) * 3 < self.slots.len() {
+            return;
+        }
+        self.slots = vec![0; ((self.used + more) * 3 + 1).next_power_of_two()];
+        let mask = self.slots.len() - 1;
+        for (entry, parts) in (1..).zip(&entries.parts).filter(|(_, parts)| !parts.is_word()) {
+            let mut at = (parts.hash() >> 32) as usize & mask;
+            while self.slots[at] != 0 {
+                at = (at + 1) & mask;
+            }
+            self.slots[at] = entry;
+        }
+    }
+}

@@ -1,0 +1,323 @@
+//! The flags that build or override a recipe, for the command line and the library alike.
+
+use clap::{Args, Parser};
+
+use super::units::keyword;
+use super::{
+    CleanStep, Compression, Edges, Field, Ids, InputFormat, KeepField, LabelField, LabelKind, Overflow, Pad,
+    Percent, Recipe, RejectLimit, Reuse, ShardFormat, Size, TextField, VocabOrder, VocabSpec,
+};
+use crate::{Error, Result};
+
+#[derive(Debug, Parser)]
+#[command(name = "compile", no_binary_name = true, disable_help_flag = true, args_override_self = true)]
+pub(crate) struct Flags {
+    #[command(flatten)]
+    columns: ColumnFlags,
+    #[command(flatten)]
+    reading: ReadingFlags,
+    #[command(flatten)]
+    text: TextFlags,
+    #[command(flatten)]
+    ids: IdFlags,
+    #[command(flatten)]
+    output: OutputFlags,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Columns")]
+struct ColumnFlags {
+    /// Text columns, by name or 1-based position; joined, each starting a sentence
+    #[arg(long, value_name = "C[,C]", value_delimiter = ',')]
+    text: Vec<String>,
+    /// A second text: its own field `pair_ids`, or a subword tokenizer's second segment
+    #[arg(long, value_name = "C")]
+    pair: Option<String>,
+    /// The label column, or several columns of 0 and 1
+    #[arg(long, value_name = "C[,C]", value_delimiter = ',')]
+    label: Vec<String>,
+    /// Write no label
+    #[arg(long, conflicts_with_all = ["label", "label_kind", "label_base", "classes"])]
+    no_label: bool,
+    /// int, class, multi or float [default: from the first 1,000 records]
+    #[arg(long, value_name = "KIND", value_parser = keyword::<LabelKind>)]
+    label_kind: Option<LabelKind>,
+    /// Subtract this from whole-number labels
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    label_base: Option<i64>,
+    /// Class names in id order, or @FILE with a name a line [default: as first seen]
+    #[arg(long, value_name = "A,B|@FILE")]
+    classes: Option<String>,
+    /// Source columns to copy through as text
+    #[arg(long, value_name = "C[,C]", value_delimiter = ',')]
+    keep: Vec<String>,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Reading")]
+struct ReadingFlags {
+    /// csv, tsv, jsonl, json, parquet, text or fasttext [default: from the file]
+    #[arg(long, value_name = "FORMAT", value_parser = keyword::<InputFormat>)]
+    input_format: Option<InputFormat>,
+    /// The first row names the columns
+    #[arg(long, conflicts_with = "no_header")]
+    header: bool,
+    /// The first row is data
+    #[arg(long)]
+    no_header: bool,
+    /// The separator: one character, or tab [default: from the file]
+    #[arg(long, value_name = "C")]
+    delimiter: Option<String>,
+    /// The quote character, or none [default: from the file]
+    #[arg(long, value_name = "C|none")]
+    quote: Option<String>,
+    /// Drop this many lines from the top of each file
+    #[arg(long, value_name = "N")]
+    skip_rows: Option<u64>,
+    /// Such as windows-1252 [default: UTF-8, or as a byte-order mark says]
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
+    /// The largest record accepted [default: 64MiB]
+    #[arg(long, value_name = "SIZE")]
+    max_record_size: Option<Size>,
+    /// Fail, and publish nothing, past this many rejected rows [default: 0]
+    #[arg(long, value_name = "N|P%")]
+    max_rejects: Option<RejectLimit>,
+    /// Cut a split from train by a hash of each row's text
+    #[arg(long, value_name = "NAME=P%", value_delimiter = ',', value_parser = holdout)]
+    holdout: Vec<(String, Percent)>,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Text")]
+struct TextFlags {
+    /// Any of entities, tags, controls, backslashes, escapes, broken-entities, nfc, nfkc; or none
+    /// [default: entities,tags,controls]
+    #[arg(long, value_name = "STEP[,STEP]", value_parser = clean_steps)]
+    clean: Option<std::vec::Vec<CleanStep>>,
+    /// en, en-2.3, whitespace, unicode, chars, a rule file, a tokenizer.json or hf:MODEL [default: en]
+    #[arg(long, value_name = "T")]
+    tokenizer: Option<String>,
+    /// Lower-case each token
+    #[arg(long)]
+    lowercase: bool,
+    /// Wrap the tokens as <p> sentence </s> sentence </p> [default, except with subwords or vectors]
+    #[arg(long, conflicts_with = "no_sentence_tags")]
+    sentence_tags: bool,
+    /// Write no sentence tags
+    #[arg(long)]
+    no_sentence_tags: bool,
+    /// Write n-grams of every order up to N [default: 2, or 1 with subwords or vectors]
+    #[arg(long, value_name = "N")]
+    ngrams: Option<u32>,
+    /// Keep only the first N tokens of each text
+    #[arg(long, value_name = "N")]
+    max_tokens: Option<u32>,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Ids")]
+struct IdFlags {
+    /// Hash into ids 1..N instead of building a vocabulary
+    #[arg(long, value_name = "N", conflicts_with_all = ["vocab_order", "min_count", "max_vocab", "specials"])]
+    hash: Option<u32>,
+    /// first-seen, frequency or stanza-chars [default: first-seen]
+    #[arg(long, value_name = "ORDER", value_parser = keyword::<VocabOrder>)]
+    vocab_order: Option<VocabOrder>,
+    /// Leave out entries seen fewer than N times
+    #[arg(long, value_name = "N")]
+    min_count: Option<u64>,
+    /// Keep the N most frequent entries, specials included
+    #[arg(long, value_name = "N")]
+    max_vocab: Option<u32>,
+    /// The first entries: the padding, the unknown token, then any others [default: <PAD>,<UNK>]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    specials: Vec<String>,
+    /// Use another dataset's ids, classes and text settings, frozen
+    #[arg(long, value_name = "DIR", conflicts_with = "extend_vocab")]
+    vocab: Option<String>,
+    /// As --vocab, but append new entries
+    #[arg(long, value_name = "DIR")]
+    extend_vocab: Option<String>,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Buckets and shards")]
+struct OutputFlags {
+    /// Lengths such as 64,128,467; or ladder, auto, auto:K, mean+std or none [default: ladder]
+    #[arg(long, value_name = "EDGES")]
+    buckets: Option<Edges>,
+    /// For rows longer than the last bucket: truncate, split, skip or reject [default: truncate]
+    #[arg(long, value_name = "MODE", value_parser = keyword::<Overflow>)]
+    overflow: Option<Overflow>,
+    /// right, left or none [default: right]
+    #[arg(long, value_name = "SIDE", value_parser = keyword::<Pad>)]
+    pad: Option<Pad>,
+    /// The id that pads rows [default: the tokenizer's]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    pad_id: Option<i32>,
+    /// parquet or mindrecord [default: parquet]
+    #[arg(long, value_parser = keyword::<ShardFormat>)]
+    format: Option<ShardFormat>,
+    /// For Parquet: none (ids are still bit-packed), snappy or zstd [default: none]
+    #[arg(long, value_name = "CODEC", value_parser = keyword::<Compression>)]
+    compression: Option<Compression>,
+    /// Close a shard once it reaches this size [default: 256MB]
+    #[arg(long, value_name = "SIZE")]
+    shard_size: Option<Size>,
+}
+
+fn holdout(text: &str) -> Result<(String, Percent), String> {
+    let (name, share) = text.split_once('=').ok_or("write it as validation=10%")?;
+    Ok((name.to_owned(), share.parse()?))
+}
+
+fn clean_steps(text: &str) -> Result<Vec<CleanStep>, String> {
+    if text.trim().eq_ignore_ascii_case("none") { Ok(Vec::new()) } else { text.split(',').map(keyword).collect() }
+}
+
+fn class_list(text: &str) -> Result<Vec<String>> {
+    let Some(path) = text.strip_prefix('@') else {
+        return Ok(text.split(',').map(|name| name.trim().to_owned()).collect());
+    };
+    let lines = std::fs::read_to_string(path).map_err(|error| Error::usage(format!("--classes {path}: {error}")))?;
+    let names = lines.trim_start_matches('\u{feff}').split(['\n', '\r']).map(str::trim);
+    Ok(names.filter(|name| !name.is_empty()).map(str::to_owned).collect())
+}
+
+fn set<T>(setting: &mut T, flag: Option<impl Into<T>>) {
+    if let Some(value) = flag {
+        *setting = value.into();
+    }
+}
+
+/// A pair of flags such as `--header` and `--no-header`.
+fn switch(on: bool, off: bool) -> Option<bool> {
+    (on || off).then_some(on)
+}
+
+fn non_empty(list: Vec<String>) -> Option<Vec<String>> {
+    (!list.is_empty()).then_some(list)
+}
+
+impl Flags {
+    pub fn from_words(words: impl IntoIterator<Item: AsRef<str>>) -> Result<Self> {
+        Self::try_parse_from(words.into_iter().map(|word| word.as_ref().to_owned())).map_err(|error| {
+            let text = error.render().to_string();
+            let message = text.split("\nUsage:").next().unwrap_or_default();
+            Error::usage(message.trim_start_matches("error: ").trim_end())
+        })
+    }
+
+    pub fn apply(self, mut recipe: Recipe) -> Result<Recipe> {
+        self.reading.apply(&mut recipe);
+        self.output.apply(&mut recipe);
+        self.columns.apply(&mut recipe)?;
+        for field in recipe.text_fields_mut() {
+            self.text.apply(field);
+            self.ids.apply(field)?;
+        }
+        let frozen = self.ids.vocab.map(|dataset| Reuse { dataset, extend: false });
+        set(&mut recipe.reuse, frozen.or(self.ids.extend_vocab.map(|dataset| Reuse { dataset, extend: true })));
+        Ok(recipe)
+    }
+}
+
+impl ColumnFlags {
+    fn apply(self, recipe: &mut Recipe) -> Result<()> {
+        if self.pair.is_some() || !self.text.is_empty() {
+            let first = recipe.text_fields_mut().next();
+            let first = first.ok_or_else(|| Error::usage("--text and --pair need a text field in the recipe"))?;
+            set(&mut first.columns, non_empty(self.text));
+            set(&mut first.pair, self.pair);
+        }
+        if self.no_label {
+            recipe.fields.retain(|field| field.label().is_none());
+        }
+        let classes = self.classes.as_deref().map(class_list).transpose()?;
+        if !self.label.is_empty() || self.label_kind.is_some() || self.label_base.is_some() || classes.is_some() {
+            let found = recipe.fields.iter().enumerate().find_map(|(at, field)| Some((at, field.label()?)));
+            let (at, kind, mut label) = match found {
+                Some((at, (kind, label))) => (at, kind, label.clone()),
+                None => (recipe.fields.len(), None, LabelField { name: "label".into(), ..LabelField::default() }),
+            };
+            set(&mut label.columns, non_empty(self.label));
+            set(&mut label.base, self.label_base);
+            set(&mut label.classes, classes);
+            let replaced = at..recipe.fields.len().min(at + 1);
+            recipe.fields.splice(replaced, [Field::labelled(self.label_kind.or(kind), label)]);
+        }
+        for column in self.keep {
+            let is_position = column.bytes().all(|byte| byte.is_ascii_digit());
+            let name = if is_position { format!("column_{column}") } else { column.trim().to_owned() };
+            // `--keep label` and `--keep source` must not clash with the columns written anyway.
+            let taken = ["length", "source", "row", "part", "split", "bucket", "valid"]
+                .into_iter()
+                .chain(recipe.fields.iter().filter(|field| !matches!(field, Field::Keep(_))).map(Field::name))
+                .any(|other| other.eq_ignore_ascii_case(&name));
+            let name = if taken { format!("{name}_text") } else { name };
+            recipe.fields.retain(|field| !matches!(field, Field::Keep(keep) if keep.name == name));
+            recipe.fields.push(Field::Keep(KeepField { name, columns: vec![column] }));
+        }
+        Ok(())
+    }
+}
+
+impl ReadingFlags {
+    fn apply(self, recipe: &mut Recipe) {
+        let inputs = &mut recipe.inputs;
+        set(&mut inputs.format, self.input_format);
+        set(&mut inputs.header, switch(self.header, self.no_header));
+        set(&mut inputs.delimiter, self.delimiter);
+        set(&mut inputs.quote, self.quote);
+        set(&mut inputs.skip_rows, self.skip_rows);
+        set(&mut inputs.encoding, self.encoding);
+        set(&mut inputs.max_record_size, self.max_record_size);
+        set(&mut inputs.max_rejects, self.max_rejects);
+        inputs.holdout.extend(self.holdout);
+    }
+}
+
+impl TextFlags {
+    fn apply(&self, field: &mut TextField) {
+        set(&mut field.clean, self.clean.clone());
+        set(&mut field.tokenizer, self.tokenizer.clone());
+        set(&mut field.lowercase, switch(self.lowercase, false));
+        set(&mut field.sentence_tags, switch(self.sentence_tags, self.no_sentence_tags));
+        set(&mut field.ngrams, self.ngrams);
+        set(&mut field.max_tokens, self.max_tokens);
+    }
+}
+
+impl IdFlags {
+    fn apply(&self, field: &mut TextField) -> Result<()> {
+        set(&mut field.ids, self.hash.map(Ids::Hash));
+        let mut spec = field.vocabulary().cloned().unwrap_or_default();
+        set(&mut spec.order, self.vocab_order);
+        set(&mut spec.min_count, self.min_count);
+        set(&mut spec.max_size, self.max_vocab);
+        set(&mut spec.specials, non_empty(self.specials.clone()));
+        if spec != VocabSpec::default() {
+            if matches!(field.ids, Some(Ids::Hash(_))) {
+                return Err(Error::usage(format!("field {:?} is hashed, so it has no vocabulary to set", field.name)));
+            }
+            field.ids = Some(Ids::Vocab(spec));
+        }
+        Ok(())
+    }
+}
+
+impl OutputFlags {
+    fn apply(self, recipe: &mut Recipe) {
+        if let Some(edges) = self.buckets {
+            recipe.buckets.edges = edges;
+            recipe.buckets.split_edges.clear();
+        }
+        set(&mut recipe.buckets.overflow, self.overflow);
+        set(&mut recipe.buckets.pad, self.pad);
+        set(&mut recipe.buckets.pad_id, self.pad_id);
+        set(&mut recipe.output.format, self.format);
+        set(&mut recipe.output.compression, self.compression);
+        set(&mut recipe.output.shard_size, self.shard_size);
+    }
+}
