@@ -43,6 +43,8 @@ pub(crate) struct Entries {
     word_entries: Vec<u32>,
     parts: Vec<Parts>,
     counts: Vec<u32>,
+    /// Finds n-grams, by open addressing: an entry plus one, or zero.
+    slots: Vec<u32>,
 }
 
 impl Entries {
@@ -67,12 +69,15 @@ impl Entries {
         (0..).zip(&self.word_entries).map(|(number, entry)| (*entry, self.words.key(number)))
     }
 
-    /// An empty table with room for as much as this one holds.
-    pub fn successor(&self) -> Self {
+    /// Hands over the entries and starts afresh, keeping what only adding needs, and room for as many.
+    pub fn take(&mut self) -> Self {
         let room = self.len() + self.len() / 8;
-        let mut words = Words::default();
-        words.reserve_like(&self.words);
-        Self { words, word_entries: Vec::new(), parts: Vec::with_capacity(room), counts: Vec::with_capacity(room) }
+        let mut next = Self { slots: std::mem::take(&mut self.slots), ..Self::default() };
+        next.slots.fill(0);
+        next.words.reserve_like(&self.words);
+        next.parts.reserve(room);
+        next.counts.reserve(room);
+        std::mem::replace(self, next)
     }
 
     /// The word's entry, made if it is new. It is not counted.
@@ -85,8 +90,61 @@ impl Entries {
         self.word_entries[number as usize]
     }
 
-    /// Adds an entry that the caller knows to be new.
-    pub fn push(&mut self, parts: Parts) -> u32 {
+    /// The n-gram's entry, made if it is new. It is not counted.
+    pub fn gram(&mut self, parts: Parts) -> u32 {
+        self.reserve_grams(1);
+        self.reserved_gram(parts)
+    }
+
+    /// Appends to `row` the entries of `count` n-grams, made of `row[prefixes + i]` and `row[lasts + i]`.
+    pub fn extend_grams(&mut self, row: &mut Vec<i32>, prefixes: usize, lasts: usize, count: usize) {
+        let start = row.len();
+        row.resize(start + count, 0);
+        let (known, new) = row.split_at_mut(start);
+        let mut pairs = known[prefixes..].iter().zip(&known[lasts..]);
+        // Reserving a stretch at a time keeps the table small for a long row of few distinct n-grams.
+        for stretch in new.chunks_mut(1 << 12) {
+            self.reserve_grams(stretch.len());
+            for (out, (prefix, last)) in stretch.iter_mut().zip(&mut pairs) {
+                *out = self.reserved_gram(Parts { prefix: *prefix as u32, last: *last as u32 }) as i32;
+            }
+        }
+    }
+
+    #[inline]
+    fn reserved_gram(&mut self, parts: Parts) -> u32 {
+        let mask = self.slots.len() - 1;
+        let mut at = (parts.hash() >> 32) as usize & mask;
+        loop {
+            match self.slots[at] {
+                0 => {
+                    let entry = self.push(parts);
+                    self.slots[at] = entry + 1;
+                    return entry;
+                }
+                held if self.parts[held as usize - 1] == parts => return held - 1,
+                _ => at = (at + 1) & mask,
+            }
+        }
+    }
+
+    fn reserve_grams(&mut self, more: usize) {
+        let wanted = (self.len() - self.words.len() + more) * 3;
+        if wanted <= self.slots.len() {
+            return;
+        }
+        self.slots = vec![0; wanted.next_power_of_two()];
+        let mask = self.slots.len() - 1;
+        for (held, parts) in (1..).zip(&self.parts).filter(|(_, parts)| !parts.is_word()) {
+            let mut at = (parts.hash() >> 32) as usize & mask;
+            while self.slots[at] != 0 {
+                at = (at + 1) & mask;
+            }
+            self.slots[at] = held;
+        }
+    }
+
+    fn push(&mut self, parts: Parts) -> u32 {
         self.parts.push(parts);
         self.counts.push(0);
         self.parts.len() as u32 - 1
@@ -111,67 +169,3 @@ impl Entries {
     }
 }
 
-/// Finds the n-grams of one `Entries`. It stays with the scanning thread while the entries move on.
-#[derive(Debug, Default)]
-pub(crate) struct GramIndex {
-    /// Open addressing: an entry plus one, or zero.
-    slots: Vec<u32>,
-    used: usize,
-}
-
-impl GramIndex {
-    pub fn clear(&mut self) {
-        self.slots.fill(0);
-        self.used = 0;
-    }
-
-    /// Appends to `row` the entry of each n-gram made of `row[prefixes + i]` and `row[lasts + i]`.
-    pub fn extend(&mut self, entries: &mut Entries, row: &mut Vec<i32>, prefixes: usize, lasts: usize, count: usize) {
-        self.reserve(entries, count);
-        let start = row.len();
-        row.resize(start + count, 0);
-        let (known, new) = row.split_at_mut(start);
-        for ((out, prefix), last) in new.iter_mut().zip(&known[prefixes..]).zip(&known[lasts..]) {
-            *out = self.entry(entries, Parts { prefix: *prefix as u32, last: *last as u32 }) as i32;
-        }
-    }
-
-    /// The n-gram's entry, made if it is new. It is not counted.
-    pub fn gram(&mut self, entries: &mut Entries, parts: Parts) -> u32 {
-        self.reserve(entries, 1);
-        self.entry(entries, parts)
-    }
-
-    #[inline]
-    fn entry(&mut self, entries: &mut Entries, parts: Parts) -> u32 {
-        let mask = self.slots.len() - 1;
-        let mut at = (parts.hash() >> 32) as usize & mask;
-        loop {
-            match self.slots[at] {
-                0 => {
-                    let entry = entries.push(parts);
-                    self.slots[at] = entry + 1;
-                    self.used += 1;
-                    return entry;
-                }
-                held if entries.parts[held as usize - 1] == parts => return held - 1,
-                _ => at = (at + 1) & mask,
-            }
-        }
-    }
-
-    fn reserve(&mut self, entries: &Entries, more: usize) {
-        if (self.used + more) * 3 < self.slots.len() {
-            return;
-        }
-        self.slots = vec![0; ((self.used + more) * 3 + 1).next_power_of_two()];
-        let mask = self.slots.len() - 1;
-        for (entry, parts) in (1..).zip(&entries.parts).filter(|(_, parts)| !parts.is_word()) {
-            let mut at = (parts.hash() >> 32) as usize & mask;
-            while self.slots[at] != 0 {
-                at = (at + 1) & mask;
-            }
-            self.slots[at] = entry;
-        }
-    }
-}

@@ -30,6 +30,18 @@ impl Piece {
         let (words, _) = padded.as_chunks();
         Self { words: std::array::from_fn(|at| u32::from_le_bytes(words[at])), length: length as u32 }
     }
+
+    /// A space, then as many of the bytes as fit.
+    pub fn spaced(bytes: &[u8]) -> Self {
+        let length = bytes.len().min(Self::CAPACITY - 1);
+        let mut spaced = [b' '; Self::CAPACITY];
+        spaced[1..=length].copy_from_slice(&bytes[..length]);
+        Self::new(&spaced[..=length])
+    }
+
+    pub fn is_full(self) -> bool {
+        self.length as usize == Self::CAPACITY
+    }
 }
 
 #[inline]

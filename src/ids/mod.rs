@@ -10,8 +10,8 @@ mod vocabulary;
 mod words;
 
 pub(crate) use census::{Census, Tally};
-pub(crate) use entries::{Entries, GramIndex, Parts, RESERVED, reserved_key};
+pub(crate) use entries::{Entries, Parts, RESERVED, reserved_key};
 pub(crate) use hashing::{Murmur, Piece, Slots};
 pub(crate) use prune::{Pruner, too_large};
-pub(crate) use vocabulary::{Admit, IdMap, UNKNOWN, View, Vocabulary};
+pub(crate) use vocabulary::{Admit, IdMap, Restorer, UNKNOWN, View, Vocabulary};
 pub(crate) use words::Words;

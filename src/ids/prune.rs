@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::sync::atomic::AtomicBool;
 
 use super::census::{Census, JOINER, Tally};
-use super::entries::{Entries, GramIndex, Parts};
+use super::entries::{Entries, Parts};
 use super::vocabulary::{Admit, Vocabulary};
 use crate::recipe::{VocabOrder, VocabSpec};
 use crate::{Error, Result};
@@ -91,14 +91,12 @@ impl Pruner<'_> {
     pub fn fill(&self, vocabulary: &Vocabulary, census: Census) -> Result<()> {
         let mut shortlist = self.shortlist(vocabulary, census)?;
         shortlist.sort(self.spec.order.unwrap_or_default(), self.extending);
-        let mut index = GramIndex::default();
         for turn in shortlist.candidates.chunks(ENTRIES_A_TURN) {
             let mut entries = Entries::default();
-            index.clear();
             for candidate in turn {
                 Shortlist::key(&shortlist.keys, candidate).split(|byte| *byte == JOINER).fold(None, |prefix, word| {
                     let last = entries.word(word);
-                    Some(prefix.map_or(last, |prefix| index.gram(&mut entries, Parts { prefix, last })))
+                    Some(prefix.map_or(last, |prefix| entries.gram(Parts { prefix, last })))
                 });
             }
             vocabulary.admit(&entries, &mut vocabulary.look_up(&entries), Admit::All)?;

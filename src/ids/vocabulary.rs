@@ -5,7 +5,7 @@
 
 use std::sync::RwLock;
 
-use super::entries::{Entries, Parts, RESERVED};
+use super::entries::{Entries, Parts, RESERVED, reserved_key};
 use super::grams::Grams;
 use super::words::Words;
 use crate::sync::{read, write};
@@ -26,10 +26,9 @@ pub(crate) struct IdMap {
 }
 
 impl IdMap {
-    /// Maps what is still missing to the unknown token, and returns how often that occurs.
-    pub fn settle(&mut self, entries: &Entries) -> u64 {
+    /// Maps what is still missing to the unknown token.
+    pub fn settle(&mut self) {
         self.missing.iter().for_each(|entry| self.ids[*entry as usize] = UNKNOWN);
-        self.missing.iter().map(|entry| u64::from(entries.counts()[*entry as usize])).sum()
     }
 
     fn global(&self, local: Parts) -> Parts {
@@ -77,6 +76,18 @@ impl Vocabulary {
         }
         vocabulary.admit(&entries, &mut vocabulary.look_up(&entries), Admit::All)?;
         Ok(vocabulary)
+    }
+
+    /// The id of a token, or of an n-gram written with single spaces. A special or tag wins over text
+    /// that spells it.
+    pub fn id_of(&self, text: &str) -> Option<u32> {
+        let index = read(&self.index);
+        let word = |text: &str| index.word(&reserved_key(text)).or_else(|| index.word(text.as_bytes()));
+        word(text).or_else(|| {
+            let mut words = text.split(' ').map(word);
+            let first = words.next()??;
+            words.try_fold(first, |prefix, last| index.grams.find(Parts { prefix, last: last? }))
+        })
     }
 
     pub fn len(&self) -> usize {
@@ -191,6 +202,43 @@ impl Vocabulary {
 impl Index {
     fn word(&self, key: &[u8]) -> Option<u32> {
         self.words.find(key).map(|number| self.word_ids[number as usize])
+    }
+}
+
+/// Rebuilds a saved vocabulary, entry by entry. Each step gives none if the entry cannot be right.
+#[derive(Default)]
+pub(crate) struct Restorer {
+    register: Register,
+    index: Index,
+    /// The words in each entry.
+    orders: Vec<u8>,
+}
+
+impl Restorer {
+    pub fn word(&mut self, key: &[u8], count: u64) -> Option<()> {
+        let number = self.index.words.add(key);
+        (number as usize == self.index.word_ids.len()).then_some(())?;
+        self.index.word_ids.push(self.orders.len() as u32);
+        self.push(Parts::word(number), 1, count)
+    }
+
+    pub fn gram(&mut self, parts: Parts, count: u64) -> Option<()> {
+        let order = self.orders.get(parts.prefix as usize)?.checked_add(1)?;
+        let id = self.orders.len() as u32;
+        (self.orders.get(parts.last as usize) == Some(&1) && self.register.grams.add(parts, id) == id).then_some(())?;
+        self.push(parts, order, count)
+    }
+
+    fn push(&mut self, parts: Parts, order: u8, count: u64) -> Option<()> {
+        self.register.parts.push(parts);
+        self.register.counts.push(count);
+        self.orders.push(order);
+        (self.orders.len() <= i32::MAX as usize).then_some(())
+    }
+
+    pub fn finish(mut self) -> Vocabulary {
+        self.index.grams = self.register.grams.clone();
+        Vocabulary { register: RwLock::new(self.register), index: RwLock::new(self.index) }
     }
 }
 

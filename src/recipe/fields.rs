@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::CleanStep;
+use super::{CleanStep, VectorsSpec};
 
 /// One thing taken from each record and written as one or more columns.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -76,6 +76,13 @@ impl Field {
             Self::Label(field) | Self::Int(field) | Self::Class(field) | Self::Multi(field) | Self::Float(field) => {
                 field.columns.iter().collect()
             }
+        }
+    }
+
+    pub fn tokenizer(&self) -> Option<&str> {
+        match self {
+            Self::Text(field) => field.tokenizer.as_deref(),
+            _ => None,
         }
     }
 
@@ -163,6 +170,9 @@ pub(crate) struct VocabSpec {
     /// The first entries: the padding, the unknown token, then any others. `<PAD>` and `<UNK>` by default.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub specials: Option<Vec<String>>,
+    /// Pretrained vectors, written as `embeddings.npy`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vectors: Option<VectorsSpec>,
 }
 
 impl VocabSpec {
@@ -205,6 +215,9 @@ pub(crate) struct LabelField {
     /// For `multi`: the labels are whole numbers, and pass through as ids.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub numbers: Option<bool>,
+    /// The columns that a reused dataset read it from, which are tried first.
+    #[serde(skip)]
+    pub inherited: Option<Vec<String>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

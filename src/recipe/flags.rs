@@ -4,7 +4,7 @@ use clap::{Args, Parser};
 
 use super::units::keyword;
 use super::{
-    CleanStep, Compression, Edges, Field, Ids, InputFormat, KeepField, LabelField, LabelKind, Overflow, Pad,
+    CleanStep, Compression, Edges, Field, Ids, InputFormat, KeepField, LabelField, LabelKind, Missing, VectorsSpec, Overflow, Pad,
     Percent, Recipe, RejectLimit, Reuse, ShardFormat, Size, TextField, VocabOrder, VocabSpec,
 };
 use crate::{Error, Result};
@@ -119,7 +119,7 @@ struct TextFlags {
 #[command(next_help_heading = "Ids")]
 struct IdFlags {
     /// Hash into ids 1..N instead of building a vocabulary
-    #[arg(long, value_name = "N", conflicts_with_all = ["vocab_order", "min_count", "max_vocab", "specials"])]
+    #[arg(long, value_name = "N", conflicts_with_all = ["vocab_order", "min_count", "max_vocab", "specials", "vectors"])]
     hash: Option<u32>,
     /// first-seen, frequency or stanza-chars [default: first-seen]
     #[arg(long, value_name = "ORDER", value_parser = keyword::<VocabOrder>)]
@@ -139,6 +139,24 @@ struct IdFlags {
     /// As --vocab, but append new entries
     #[arg(long, value_name = "DIR")]
     extend_vocab: Option<String>,
+    /// Write embeddings.npy from a vector file, or an alias such as glove.6B.100d
+    #[arg(long, value_name = "FILE|ALIAS")]
+    vectors: Option<String>,
+    /// Give new ids to words of any split that have a vector, instead of <UNK>
+    #[arg(long)]
+    extend_from_vectors: bool,
+    /// Read only the first N vectors
+    #[arg(long, value_name = "N")]
+    max_vectors: Option<u64>,
+    /// Look up a token in lower case when it has no vector as written
+    #[arg(long)]
+    vectors_lowercase_backup: bool,
+    /// What a token without a vector gets: zeros or random [default: zeros]
+    #[arg(long, value_name = "KIND", value_parser = keyword::<Missing>)]
+    missing_vectors: Option<Missing>,
+    /// The seed of random vectors [default: 0]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
 }
 
 #[derive(Debug, Args)]
@@ -162,7 +180,7 @@ struct OutputFlags {
     /// For Parquet: none (ids are still bit-packed), snappy or zstd [default: none]
     #[arg(long, value_name = "CODEC", value_parser = keyword::<Compression>)]
     compression: Option<Compression>,
-    /// Close a shard once it reaches this size [default: 256MB]
+    /// Close a shard before it passes this size [default: 256MB]
     #[arg(long, value_name = "SIZE")]
     shard_size: Option<Size>,
 }
@@ -297,6 +315,14 @@ impl IdFlags {
         set(&mut spec.min_count, self.min_count);
         set(&mut spec.max_size, self.max_vocab);
         set(&mut spec.specials, non_empty(self.specials.clone()));
+        let mut vectors = spec.vectors.take().unwrap_or_default();
+        set(&mut vectors.source, self.vectors.clone());
+        set(&mut vectors.extend, switch(self.extend_from_vectors, false));
+        set(&mut vectors.limit, self.max_vectors);
+        set(&mut vectors.lowercase_backup, switch(self.vectors_lowercase_backup, false));
+        set(&mut vectors.missing, self.missing_vectors);
+        set(&mut vectors.seed, self.seed);
+        spec.vectors = (vectors != VectorsSpec::default()).then_some(vectors);
         if spec != VocabSpec::default() {
             if matches!(field.ids, Some(Ids::Hash(_))) {
                 return Err(Error::usage(format!("field {:?} is hashed, so it has no vocabulary to set", field.name)));

@@ -8,6 +8,7 @@ mod reading;
 mod steps;
 mod units;
 mod validate;
+mod vectors;
 
 use std::path::Path;
 
@@ -21,6 +22,7 @@ pub(crate) use inputs::Inputs;
 pub(crate) use reading::{InputFormat, Quote, ReadOptions};
 pub(crate) use steps::{CleanStep, Compression, ShardFormat};
 pub(crate) use units::{Percent, RejectLimit, Size, word_for};
+pub(crate) use vectors::{Missing, VectorsSpec};
 
 use crate::{Error, Result};
 
@@ -69,7 +71,7 @@ pub(crate) struct Reuse {
 pub(crate) struct Output {
     pub format: ShardFormat,
     pub compression: Compression,
-    /// A shard is closed once it reaches this size.
+    /// A shard is closed before it passes this size.
     pub shard_size: Size,
 }
 
@@ -138,6 +140,19 @@ impl Recipe {
     /// The recipe as TOML.
     pub fn to_toml(&self) -> Result<String> {
         toml::to_string(self).map_err(|error| Error::usage(error.to_string()))
+    }
+
+    /// The tokenizer of the field with this name.
+    pub(crate) fn tokenizer_of(&self, field: &str) -> Option<&str> {
+        self.fields.iter().find(|known| known.name() == field)?.tokenizer()
+    }
+
+    pub(crate) fn tokenizer_names(&self) -> impl Iterator<Item = &str> {
+        self.fields.iter().filter_map(Field::tokenizer)
+    }
+
+    pub(crate) fn vocabularies(&self) -> impl Iterator<Item = &VocabSpec> {
+        self.text_fields().filter_map(TextField::vocabulary)
     }
 
     pub(crate) fn text_fields(&self) -> impl Iterator<Item = &TextField> {

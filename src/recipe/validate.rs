@@ -148,6 +148,14 @@ fn validate_vocabulary(text: &TextField, spec: &VocabSpec) -> Result<()> {
     require(spec.max_size.is_none_or(|size| size as usize >= specials), || {
         format!("--max-vocab counts the specials, so it must be at least {specials}")
     })?;
+    require(spec.vectors.as_ref().is_none_or(|vectors| !vectors.source.is_empty()), || {
+        "the options for vectors need --vectors FILE or ALIAS".into()
+    })?;
+    let name = text.vocabulary_name();
+    let plain = name.chars().all(|letter| letter.is_alphanumeric() || matches!(letter, '_' | '-'));
+    require(plain && (1..=100).contains(&name.len()), || {
+        format!("{name:?} cannot name a vocabulary's file; use letters, digits, _ and -, 100 bytes at most")
+    })?;
     require(spec.order != Some(VocabOrder::StanzaChars) || text.ngrams.is_none_or(|order| order == 1), || {
         "--vocab-order stanza-chars orders single tokens; add --ngrams 1".into()
     })

@@ -1,0 +1,111 @@
+//! `shardwright compile`.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use super::terminal::{attend, print, tell_remarks};
+use crate::recipe::{Flags, Size};
+use crate::report::{summary, summary_json};
+use crate::{Recipe, Result, RunOptions, compile};
+
+/// Compile text files into a dataset
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  shardwright compile train=train.csv test=test.csv --out reviews
+  shardwright compile 'logs/*.jsonl.gz' --text message.body --no-label --hash 10000000 --out logs
+  shardwright compile --recipe job.toml --format mindrecord --out shards --overwrite")]
+pub(super) struct Args {
+    /// The dataset's folder
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    #[command(flatten)]
+    job: JobArgs,
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+/// The arguments that describe a job.
+#[derive(clap::Args)]
+pub(super) struct JobArgs {
+    /// Files, folders or globs; - is standard input. A bare path belongs to train
+    #[arg(value_name = "[SPLIT=]PATH")]
+    inputs: Vec<String>,
+    /// Start from this recipe; inputs and flags override it
+    #[arg(long, value_name = "FILE", conflicts_with = "preset")]
+    recipe: Option<PathBuf>,
+    /// Start from a built-in recipe
+    #[arg(long, value_name = "NAME")]
+    preset: Option<String>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "The run")]
+struct RunArgs {
+    /// Replace the dataset in DIR
+    #[arg(long)]
+    overwrite: bool,
+    /// The most threads busy at once [default: all cores]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+    /// Stay within this much memory, such as 256MB; counting spills to disk
+    #[arg(long, value_name = "SIZE")]
+    memory: Option<Size>,
+    /// List every row that is not written in this file, even if the run fails
+    #[arg(long, value_name = "FILE")]
+    rejects: Option<PathBuf>,
+    /// Print only warnings and errors
+    #[arg(long, short)]
+    quiet: bool,
+    /// Print the summary as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl JobArgs {
+    pub fn into_recipe(self) -> Result<Recipe> {
+        let mut recipe = match (self.recipe, self.preset) {
+            (Some(file), _) => Recipe::from_file(file)?,
+            (_, Some(name)) => Recipe::preset(&name)?,
+            _ => Recipe::default(),
+        };
+        if !self.inputs.is_empty() {
+            recipe.inputs.splits.clear();
+        }
+        let recipe = self.inputs.iter().fold(recipe, |recipe, input| {
+            let (split, path) = split_and_path(input);
+            recipe.with_input(split, path)
+        });
+        self.flags.apply(recipe)
+    }
+}
+
+/// What comes before `=` names a split, unless the argument starts as only a path would.
+fn split_and_path(input: &str) -> (&str, &str) {
+    let is_path = |start: &str| {
+        start.contains("://") || start.starts_with('/') || start.starts_with("./") || start.contains('/') && is_there(input)
+    };
+    input.split_once('=').filter(|(start, _)| !is_path(start)).unwrap_or(("train", input))
+}
+
+fn is_there(pattern: &str) -> bool {
+    crate::read::expand(pattern).is_ok()
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let recipe = self.job.into_recipe()?;
+        let RunArgs { overwrite, threads, memory, rejects, quiet, json } = self.run;
+        let (threads, memory) = (threads.map(usize::from), memory.map(|size| size.0));
+        let options = RunOptions { threads, memory, overwrite, rejects, ..RunOptions::default() };
+        let dataset = attend(options, quiet, |options| compile(&recipe, &self.out, options))?;
+        let printed = match (json, quiet) {
+            (true, _) => print(&summary_json(&dataset)?),
+            (false, false) => print(&summary(&dataset)),
+            (false, true) => Ok(()),
+        };
+        tell_remarks(&dataset, quiet);
+        printed
+    }
+}

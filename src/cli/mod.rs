@@ -1,0 +1,63 @@
+//! The `shardwright` command: a file for each subcommand, and no logic of its own.
+
+mod compile;
+mod encode;
+mod mindspore;
+mod terminal;
+mod verify;
+mod vocab;
+
+use std::ffi::OsString;
+
+use clap::{Parser, Subcommand};
+
+use crate::{Error, Result};
+
+/// Compiles text corpora into sharded, length-bucketed Parquet or MindRecord files.
+#[derive(Parser)]
+#[command(name = "shardwright", bin_name = "shardwright", version, max_term_width = 110, args_override_self = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Compile(Box<compile::Args>),
+    MindsporeFasttext(mindspore::Args),
+    Encode(encode::Args),
+    Vocab(vocab::Args),
+    Verify(verify::Args),
+}
+
+impl Command {
+    fn run(self) -> Result<()> {
+        match self {
+            Self::Compile(args) => args.run(),
+            Self::MindsporeFasttext(args) => args.run(),
+            Self::Encode(args) => args.run(),
+            Self::Vocab(args) => args.run(),
+            Self::Verify(args) => args.run(),
+        }
+    }
+}
+
+/// Runs the command with these arguments, the program's name first, and returns its exit status.
+pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
+    let cli = match Cli::try_parse_from(args) {
+        Ok(cli) => cli,
+        Err(error) => {
+            // There is nowhere left to report a failure to print.
+            let _ = error.print();
+            return if error.use_stderr() { 2 } else { 0 };
+        }
+    };
+    match cli.command.run() {
+        Ok(()) => 0,
+        Err(error) if terminal::is_closed_pipe(&error) => 0,
+        Err(error) => {
+            terminal::tell("error", &error.to_string());
+            terminal::signal_status().unwrap_or(if matches!(error, Error::Usage(_)) { 2 } else { 1 })
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! `shardwright verify`.
+
+use std::path::PathBuf;
+
+use super::terminal::print;
+use crate::report::printable;
+use crate::{Dataset, Result};
+
+/// Check a dataset's checksums, row counts and schema, and look for missing and stray files
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  shardwright verify reviews")]
+pub(super) struct Args {
+    /// The dataset
+    dir: PathBuf,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let dataset = Dataset::open(&self.dir)?;
+        dataset.verify()?;
+        let (files, rows) = (dataset.manifest().all_files().count(), dataset.manifest().shards.iter().map(|shard| shard.rows));
+        print(&printable(&format!("{}: whole; {files} files and {} rows checked\n", self.dir.display(), rows.sum::<u64>())))
+    }
+}

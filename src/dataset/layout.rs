@@ -1,0 +1,36 @@
+//! Where a dataset's files go.
+
+pub(crate) const MANIFEST: &str = "manifest.json";
+pub(crate) const REJECTS: &str = "rejects.jsonl";
+pub(crate) const EMBEDDINGS: &str = "embeddings.npy";
+pub(crate) const CARD: &str = "README.md";
+pub(crate) const SUCCESS: &str = "data/_SUCCESS";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum FolderLayout {
+    /// A folder of its own, partitioned by split and bucket.
+    #[default]
+    Partitioned,
+    /// The MindSpore script's: one file for every bucket, among the user's other files.
+    Script,
+}
+
+impl FolderLayout {
+    pub fn meta_folder(self) -> &'static str {
+        match self {
+            Self::Partitioned => "_meta",
+            Self::Script => "shardwright_meta",
+        }
+    }
+
+    pub fn meta(self, name: &str) -> String {
+        format!("{}/{name}", self.meta_folder())
+    }
+
+    pub fn shard(self, split: &str, bucket: u32, number: usize, extension: &str) -> String {
+        match self {
+            Self::Partitioned => format!("data/split={split}/bucket={bucket}/{split}-{number:05}.{extension}"),
+            Self::Script => format!("{split}_dataset_bs_{bucket}.{extension}"),
+        }
+    }
+}

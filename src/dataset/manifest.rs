@@ -1,0 +1,194 @@
+//! `manifest.json`: what a dataset holds and how it was made.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::ids::vectors::Coverage;
+use crate::read::Layout;
+use crate::recipe::Recipe;
+use crate::shard::{ColumnSpec, ColumnType, FileDigest};
+use crate::text::clean::CleanCounts;
+
+pub(crate) const FORMAT_VERSION: u32 = 1;
+
+/// What a Shardwright dataset holds and how it was made. Paths of its own files are relative to its folder.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Manifest {
+    pub format_version: u32,
+    /// The recipe, with every default and every choice of column written out.
+    pub recipe: Recipe,
+    pub columns: Vec<ColumnRecord>,
+    /// The inputs. A row's `source` is an index into this list.
+    pub sources: Vec<SourceRecord>,
+    pub splits: BTreeMap<String, SplitRecord>,
+    pub vocabularies: BTreeMap<String, VocabularyRecord>,
+    /// For each label with named classes, the names in id order.
+    pub classes: BTreeMap<String, Vec<String>>,
+    /// The tokenizers that are not built in, by their name in the recipe.
+    pub tokenizers: BTreeMap<String, TokenizerRecord>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub embeddings: Option<EmbeddingsRecord>,
+    /// What may be wrong with the data.
+    pub warnings: Vec<String>,
+    /// Flags that would probably help.
+    pub hints: Vec<String>,
+    pub shards: Vec<ShardRecord>,
+    /// Every file that is neither a shard nor this manifest.
+    pub files: Vec<FileRecord>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct ColumnRecord {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub kind: ColumnType,
+    /// The vocabulary or list of classes that its values are ids of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ids: Option<String>,
+    /// For a list with a value for each position of a sequence: what pads it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pad: Option<i32>,
+    /// Whether it holds `length` values, padded to the bucket as the recipe says.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub bucketed: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct SourceRecord {
+    /// As it was given.
+    pub path: String,
+    pub split: String,
+    /// The size and BLAKE3 checksum of the file as stored.
+    pub bytes: u64,
+    pub checksum: String,
+    pub layout: Layout,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct SplitRecord {
+    pub rows: RowCounts,
+    /// The buckets that hold rows, ascending.
+    pub buckets: Vec<BucketRecord>,
+    /// The bucket edges, where there is a last one.
+    pub edges: Vec<u32>,
+    /// Rows left out for being longer than the last bucket.
+    pub overflowed: u64,
+    /// Rows whose text ran on into unnamed columns.
+    pub spilled: u64,
+    /// What cleaning changed in the rows written.
+    pub cleaned: CleanCounts,
+    /// How each vocabulary served the split.
+    pub vocabularies: BTreeMap<String, VocabularyUse>,
+    /// The range of each label that is a whole number.
+    pub labels: BTreeMap<String, LabelRange>,
+}
+
+/// Source rows: `read = written + skipped + rejected`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct RowCounts {
+    pub read: u64,
+    pub written: u64,
+    pub skipped: u64,
+    pub rejected: u64,
+    /// Written, but not whole.
+    pub truncated: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct BucketRecord {
+    pub bucket: u32,
+    /// Rows in its shards.
+    pub rows: u64,
+    /// The sum of their lengths.
+    pub ids: u64,
+    /// The cells added to pad them.
+    pub padding: u64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct VocabularyUse {
+    /// Occurrences of tokens and n-grams.
+    pub ids: u64,
+    /// Those written as the unknown token.
+    pub unknown: u64,
+    /// Those that have an id only because they have a pretrained vector.
+    pub from_vectors: u64,
+    /// The commonest unknown tokens with their counts, among the first 100,000 distinct ones.
+    pub commonest_unknown: Vec<(String, u64)>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct LabelRange {
+    pub least: i32,
+    pub greatest: i32,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct VocabularyRecord {
+    pub path: String,
+    /// Its entries, specials included.
+    pub size: u64,
+    /// How many of the last entries are there only because they have a pretrained vector.
+    pub from_vectors: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct TokenizerRecord {
+    pub path: String,
+    /// For a subword tokenizer, one more than its greatest id.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub size: Option<u64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct EmbeddingsRecord {
+    pub path: String,
+    pub vocabulary: String,
+    pub coverage: Coverage,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct ShardRecord {
+    #[serde(flatten)]
+    pub file: FileRecord,
+    pub split: String,
+    pub bucket: u32,
+    pub rows: u64,
+    /// MindRecord's `.db`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub index: Option<FileRecord>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct FileRecord {
+    pub path: String,
+    pub bytes: u64,
+    /// BLAKE3, in hexadecimal.
+    pub checksum: String,
+}
+
+impl FileRecord {
+    pub fn new(path: String, digest: FileDigest) -> Self {
+        Self { path, bytes: digest.bytes, checksum: digest.checksum }
+    }
+}
+
+impl Manifest {
+    pub fn schema(&self) -> Vec<ColumnSpec> {
+        self.columns.iter().map(|column| ColumnSpec::new(&column.name, column.kind)).collect()
+    }
+
+    /// Every file but the manifest.
+    pub fn all_files(&self) -> impl Iterator<Item = &FileRecord> {
+        self.shards.iter().flat_map(|shard| [&shard.file].into_iter().chain(&shard.index)).chain(&self.files)
+    }
+
+    /// The training split first, then the others by name.
+    pub fn splits_in_order(&self) -> Vec<(&String, &SplitRecord)> {
+        let mut splits: Vec<_> = self.splits.iter().collect();
+        splits.sort_by_key(|(name, _)| Some(name.as_str()) != self.recipe.inputs.training_split());
+        splits
+    }
+}

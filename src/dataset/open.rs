@@ -1,0 +1,226 @@
+//! A compiled dataset, opened for reading.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use serde::Deserialize;
+
+use super::manifest::{FORMAT_VERSION, FileRecord, Manifest};
+use super::{FolderLayout, MANIFEST, vocab_file};
+use crate::error::AtPath;
+use crate::fields::{AnyTokenizer, Tokenizers};
+use crate::ids::Vocabulary;
+use crate::recipe::Recipe;
+use crate::shard::digest;
+use crate::sync::lock;
+use crate::{Error, Result};
+
+/// A compiled dataset. Cloning it is cheap.
+#[derive(Clone)]
+pub struct Dataset(Arc<Opened>);
+
+struct Opened {
+    root: PathBuf,
+    layout: FolderLayout,
+    manifest: Manifest,
+    vocabularies: Mutex<BTreeMap<String, Arc<Vocabulary>>>,
+    tokenizers: Mutex<Tokenizers>,
+}
+
+impl std::fmt::Debug for Dataset {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_tuple("Dataset").field(&self.0.root).finish()
+    }
+}
+
+/// What the ids of a column stand for.
+pub(crate) enum Meanings {
+    Vocabulary(Arc<Vocabulary>),
+    Subwords(Arc<crate::text::subword::Subwords>),
+}
+
+impl Meanings {
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Vocabulary(vocabulary) => vocabulary.len(),
+            Self::Subwords(pieces) => pieces.size(),
+        }
+    }
+
+    pub fn id(&self, token: &str) -> Option<i32> {
+        match self {
+            Self::Vocabulary(vocabulary) => vocabulary.id_of(token).map(|id| id as i32),
+            Self::Subwords(pieces) => pieces.id(token),
+        }
+    }
+
+    pub fn token(&self, id: i32) -> Option<String> {
+        match self {
+            Self::Vocabulary(vocabulary) => vocabulary.view(|view| view.text(id as u32)),
+            Self::Subwords(pieces) => pieces.token(id),
+        }
+    }
+}
+
+impl Dataset {
+    /// Opens the folder that `compile` or `mindspore-fasttext` wrote. Only the manifest is read.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        fs::metadata(path).at(path)?;
+        let root = path.parent().filter(|_| path.ends_with(FolderLayout::Script.meta_folder())).unwrap_or(path);
+        let layouts = [FolderLayout::Partitioned, FolderLayout::Script];
+        let layout = layouts.into_iter().find(|layout| root.join(layout.meta(MANIFEST)).exists());
+        let layout = layout.ok_or_else(|| Error::dataset(root, "not a Shardwright dataset: _meta/manifest.json is missing"))?;
+        let file = root.join(layout.meta(MANIFEST));
+        let manifest = parse(&fs::read(&file).at(&file)?).map_err(|cause| Error::dataset(&file, cause))?;
+        Ok(Self::new(root, layout, manifest))
+    }
+
+    pub(crate) fn new(root: &Path, layout: FolderLayout, manifest: Manifest) -> Self {
+        let (vocabularies, tokenizers) = Default::default();
+        Self(Arc::new(Opened { root: root.to_owned(), layout, manifest, vocabularies, tokenizers }))
+    }
+
+    /// Its folder.
+    pub fn path(&self) -> &Path {
+        &self.0.root
+    }
+
+    /// The recipe that made it, with every default written out.
+    pub fn recipe(&self) -> &Recipe {
+        &self.0.manifest.recipe
+    }
+
+    /// The manifest, as `schemas/manifest.schema.json` describes it.
+    pub fn manifest_json(&self) -> Result<String> {
+        super::to_json(self.manifest())
+    }
+
+    /// The names of its splits, the training split first.
+    pub fn splits(&self) -> Vec<&str> {
+        self.manifest().splits_in_order().into_iter().map(|(name, _)| name.as_str()).collect()
+    }
+
+    /// The rows in the shards of a split.
+    pub fn rows(&self, split: &str) -> Option<u64> {
+        Some(self.manifest().splits.get(split)?.buckets.iter().map(|bucket| bucket.rows).fold(0, u64::saturating_add))
+    }
+
+    /// The class names of a label column, in id order, if its classes have names.
+    pub fn classes(&self, column: &str) -> Option<&[String]> {
+        self.manifest().classes.get(column).map(Vec::as_slice)
+    }
+
+    /// The id of a token in a column or named vocabulary. An n-gram is its tokens joined by spaces.
+    pub fn token_to_id(&self, column: &str, token: &str) -> Result<Option<i32>> {
+        Ok(self.meanings(column)?.id(token))
+    }
+
+    /// The token with this id in a column or named vocabulary.
+    pub fn id_to_token(&self, column: &str, id: i32) -> Result<Option<String>> {
+        Ok(self.meanings(column)?.token(id))
+    }
+
+    pub(crate) fn meanings(&self, column: &str) -> Result<Meanings> {
+        let manifest = self.manifest();
+        let record = manifest.columns.iter().find(|record| record.name == column);
+        let name = record.and_then(|record| record.ids.as_deref()).unwrap_or(column);
+        if manifest.vocabularies.contains_key(name) {
+            return self.vocabulary(name).map(Meanings::Vocabulary);
+        }
+        let tokenizer = manifest.recipe.tokenizer_of(column).map(|name| self.tokenizers()?.get(name)).transpose()?;
+        match tokenizer {
+            Some(AnyTokenizer::Subwords(pieces)) => Ok(Meanings::Subwords(pieces)),
+            Some(AnyTokenizer::Words(_)) => Err(Error::usage(format!("{column:?} is hashed, so it has no vocabulary"))),
+            None => {
+                let names: Vec<&String> = manifest.vocabularies.keys().collect();
+                Err(Error::usage(format!("{column:?} has no vocabulary; the dataset's are {names:?}")))
+            }
+        }
+    }
+
+    pub(crate) fn manifest(&self) -> &Manifest {
+        &self.0.manifest
+    }
+
+    pub(crate) fn layout(&self) -> FolderLayout {
+        self.0.layout
+    }
+
+    pub(crate) fn meta_path(&self, name: &str) -> PathBuf {
+        self.path().join(self.layout().meta(name))
+    }
+
+    /// A vocabulary, read once and then shared.
+    pub(crate) fn vocabulary(&self, name: &str) -> Result<Arc<Vocabulary>> {
+        let mut loaded = lock(&self.0.vocabularies);
+        if let Some(vocabulary) = loaded.get(name) {
+            return Ok(vocabulary.clone());
+        }
+        let vocabulary = Arc::new(self.load_vocabulary(name)?);
+        loaded.insert(name.to_owned(), vocabulary.clone());
+        Ok(vocabulary)
+    }
+
+    /// A copy of a vocabulary that the caller may add to.
+    pub(crate) fn load_vocabulary(&self, name: &str) -> Result<Vocabulary> {
+        let record = self.manifest().vocabularies.get(name);
+        let record = record.ok_or_else(|| Error::dataset(self.path(), format!("it has no vocabulary {name:?}")))?;
+        vocab_file::load(&self.checked(&record.path)?)
+    }
+
+    /// The tokenizers of its recipe, from the copies that it holds.
+    pub(crate) fn tokenizers(&self) -> Result<Tokenizers> {
+        let mut tokenizers = lock(&self.0.tokenizers);
+        for name in self.recipe().tokenizer_names() {
+            tokenizers.load(name, || {
+                let record = self.manifest().tokenizers.get(name);
+                let record = record.ok_or_else(|| Error::dataset(self.path(), format!("it has no copy of {name}")))?;
+                let path = self.checked(&record.path)?;
+                fs::read(&path).at(path)
+            })?;
+        }
+        Ok(tokenizers.clone())
+    }
+
+    /// The path of one of its files, once that is known to be whole.
+    pub(crate) fn checked(&self, path: &str) -> Result<PathBuf> {
+        let record = self.manifest().all_files().find(|file| file.path == path);
+        self.check_file(record.ok_or_else(|| Error::dataset(self.path(), format!("its manifest does not list {path}")))?)?;
+        Ok(self.path().join(path))
+    }
+
+    pub(super) fn check_file(&self, file: &FileRecord) -> Result<()> {
+        let path = self.path().join(&file.path);
+        let fault = match fs::metadata(&path) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => "the file is missing".into(),
+            Ok(found) if found.len() != file.bytes => {
+                format!("it has {} bytes, and the manifest says {}", found.len(), file.bytes)
+            }
+            _ if digest(&path)?.checksum != file.checksum => "its checksum is not the manifest's".into(),
+            _ => return Ok(()),
+        };
+        Err(Error::dataset(path, fault))
+    }
+}
+
+fn parse(json: &[u8]) -> Result<Manifest, String> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format_version: u32,
+    }
+    let damaged = |error: serde_json::Error| format!("the manifest is damaged: {error}");
+    let Versioned { format_version } = serde_json::from_slice(json).map_err(damaged)?;
+    if format_version != FORMAT_VERSION {
+        return Err(format!("format version {format_version} is not known to this release; upgrade Shardwright"));
+    }
+    let manifest: Manifest = serde_json::from_slice(json).map_err(damaged)?;
+    manifest.recipe.validate().map_err(|error| format!("its recipe is damaged: {error}"))?;
+    let inside = |path: &str| Path::new(path).components().all(|part| matches!(part, Component::Normal(_)));
+    if let Some(file) = manifest.all_files().find(|file| !inside(&file.path)) {
+        return Err(format!("it lists {:?}, which is outside the dataset", file.path));
+    }
+    Ok(manifest)
+}

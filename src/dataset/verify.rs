@@ -1,0 +1,102 @@
+//! Checks a dataset against its manifest.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
+use super::manifest::{ShardRecord, SplitRecord};
+use super::{Dataset, FolderLayout, MANIFEST, REJECTS};
+use crate::error::AtPath;
+use crate::recipe::Overflow;
+use crate::shard::ShardReader;
+use crate::{Error, Result};
+
+impl Dataset {
+    /// Checks every checksum, row count and schema, and looks for missing and stray files.
+    ///
+    /// The error names each damaged file.
+    pub fn verify(&self) -> Result<()> {
+        let manifest = self.manifest();
+        let mut faults = Vec::new();
+        let mut damaged = BTreeSet::new();
+        for file in manifest.all_files() {
+            if let Err(fault) = self.check_file(file) {
+                faults.push(fault);
+                damaged.insert(&file.path);
+            }
+        }
+        let intact = manifest.shards.iter().filter(|shard| !damaged.contains(&shard.file.path));
+        faults.extend(intact.filter_map(|shard| self.check_shard(shard).err()));
+        faults.extend(manifest.splits.iter().filter_map(|(name, split)| self.check_ledger(name, split).err()));
+        if !damaged.contains(&self.layout().meta(REJECTS)) {
+            faults.extend(self.check_rejects().err());
+        }
+        let mut listed: BTreeSet<String> = manifest.all_files().map(|file| file.path.clone()).collect();
+        listed.insert(self.layout().meta(MANIFEST));
+        // The script's shards lie among the user's own files.
+        let own = if self.layout() == FolderLayout::Script { self.layout().meta_folder() } else { "" };
+        self.find_strays(own, &listed, &mut faults)?;
+        if faults.is_empty() {
+            return Ok(());
+        }
+        let list: String = faults.iter().map(|fault| format!("\n  {fault}")).collect();
+        Err(Error::dataset(self.path(), format!("the dataset is damaged:{list}")))
+    }
+
+    fn check_shard(&self, shard: &ShardRecord) -> Result<()> {
+        let path = self.path().join(&shard.file.path);
+        let reader = ShardReader::open(&path, self.manifest().recipe.output.format)?;
+        let rows = reader.group_rows().iter().sum::<usize>() as u64;
+        let schema = self.manifest().schema();
+        // MindRecord keeps its columns in an order of its own.
+        if reader.columns().len() != schema.len() || !schema.iter().all(|column| reader.columns().contains(column)) {
+            Err(Error::dataset(path, "its columns are not those of the manifest"))
+        } else if rows != shard.rows {
+            Err(Error::dataset(path, format!("it holds {rows} rows, and the manifest says {}", shard.rows)))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn check_ledger(&self, name: &str, split: &SplitRecord) -> Result<()> {
+        let sum = |counts: &mut dyn Iterator<Item = u64>| counts.map(u128::from).sum::<u128>();
+        let shards = self.manifest().shards.iter().filter(|shard| shard.split == name);
+        let stored = sum(&mut shards.map(|shard| shard.rows));
+        let (rows, written) = (split.rows, u128::from(split.rows.written));
+        let in_parts = self.manifest().recipe.buckets.overflow == Overflow::Split;
+        let sound = u128::from(rows.read) == sum(&mut [rows.written, rows.skipped, rows.rejected].into_iter())
+            && stored == sum(&mut split.buckets.iter().map(|bucket| bucket.rows))
+            && (stored == written || in_parts && stored > written);
+        let fault = || format!("the row counts of split {name} do not add up; its shards hold {stored}");
+        if sound { Ok(()) } else { Err(Error::dataset(self.meta_path(MANIFEST), fault())) }
+    }
+
+    fn check_rejects(&self) -> Result<()> {
+        let path = self.meta_path(REJECTS);
+        let lines = std::io::BufRead::split(std::io::BufReader::new(fs::File::open(&path).at(&path)?), b'\n');
+        let listed = lines.into_iter().try_fold(0, |count: u128, line| line.map(|_| count + 1)).at(&path)?;
+        let splits = self.manifest().splits.values();
+        let dropped: u128 = splits.map(|split| u128::from(split.rows.skipped) + u128::from(split.rows.rejected)).sum();
+        let fault = || format!("it lists {listed} rows, and the manifest says that {dropped} were not written");
+        if listed == dropped { Ok(()) } else { Err(Error::dataset(&path, fault())) }
+    }
+
+    fn find_strays(&self, folder: &str, listed: &BTreeSet<String>, faults: &mut Vec<Error>) -> Result<()> {
+        let path = self.path().join(folder);
+        let mut entries = fs::read_dir(&path).and_then(Iterator::collect::<Result<Vec<_>, _>>).at(&path)?;
+        entries.sort_by_key(fs::DirEntry::file_name);
+        for entry in entries {
+            let name = Path::new(folder).join(entry.file_name()).to_string_lossy().into_owned();
+            // Beside `data/`, no reader minds what a volume or a version control system keeps.
+            if folder.is_empty() && (name.starts_with('.') || name == "lost+found") {
+                continue;
+            }
+            if entry.file_type().at(entry.path())?.is_dir() {
+                self.find_strays(&name, listed, faults)?;
+            } else if !listed.contains(&name) {
+                faults.push(Error::dataset(entry.path(), "a stray file, which the manifest does not list"));
+            }
+        }
+        Ok(())
+    }
+}

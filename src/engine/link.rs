@@ -1,0 +1,73 @@
+//! The link step: final ids for the tables of each segment.
+
+use std::sync::Arc;
+
+use super::segment::Segment;
+use crate::Result;
+use crate::ids::vectors::KnownWords;
+use crate::ids::{Admit, IdMap, RESERVED, Vocabulary, too_large};
+
+/// What the training split may do to a table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Growth {
+    /// Classes: every split adds to it.
+    Always,
+    /// It adds entries and counts.
+    Training,
+    /// It adds only counts, since a census has chosen the entries.
+    Counts,
+    /// Nothing: the table is another dataset's.
+    Frozen,
+}
+
+/// A vocabulary or list of classes, as the job goes.
+pub(crate) struct Table {
+    pub name: String,
+    pub vocabulary: Arc<Vocabulary>,
+    pub growth: Growth,
+    /// Words that any split may add because they have a vector.
+    pub known: Option<KnownWords>,
+    /// The first id given for a vector alone.
+    pub vectors_from: usize,
+    /// The bytes that it may take.
+    pub memory: usize,
+}
+
+/// The tables of a job.
+pub(crate) struct Linker {
+    pub tables: Vec<Table>,
+}
+
+impl Linker {
+    /// The parallel half: the ids that the segment's entries have so far.
+    pub fn look_up(&self, segment: &Segment) -> Vec<IdMap> {
+        self.tables.iter().zip(&segment.tables).map(|(table, entries)| table.vocabulary.look_up(entries)).collect()
+    }
+
+    /// The half that segments take in input order. What `maps` still misses afterwards is unknown.
+    pub fn link(&self, segment: &Segment, maps: &mut [IdMap], training: bool) -> Result<()> {
+        for ((table, entries), map) in self.tables.iter().zip(&segment.tables).zip(maps) {
+            let vocabulary = &table.vocabulary;
+            let has_vector = |key: &[u8]| {
+                let word = std::str::from_utf8(key).ok().filter(|_| key.first() != Some(&RESERVED));
+                word.zip(table.known.as_ref()).is_some_and(|(word, known)| known.knows(word))
+            };
+            let admit = match table.growth {
+                Growth::Always => Some(Admit::All),
+                Growth::Training if training => Some(Admit::All),
+                _ => table.known.as_ref().map(|_| Admit::Words(&has_vector)),
+            };
+            if let Some(admit) = admit {
+                vocabulary.admit(entries, map, admit)?;
+                if vocabulary.memory() > table.memory {
+                    return Err(too_large(&table.name, vocabulary.len()));
+                }
+            }
+            map.settle();
+            if training && matches!(table.growth, Growth::Training | Growth::Counts) {
+                vocabulary.count(&map.ids, entries.counts().iter().map(|count| u64::from(*count)));
+            }
+        }
+        Ok(())
+    }
+}

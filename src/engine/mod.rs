@@ -1,0 +1,17 @@
+//! The three steps that every way of running a job shares. Nothing here knows of threads.
+//!
+//! - scan: a block of records becomes a [`Segment`], whose rows are numbered by its own tables;
+//! - link: segments take their turns to get final ids for those tables;
+//! - emit: a segment and its ids become padded batches, one for each bucket.
+
+mod emit;
+mod link;
+mod plan;
+mod scan;
+mod segment;
+
+pub(crate) use emit::{Origin, emit};
+pub(crate) use link::{Growth, Linker, Table};
+pub(crate) use plan::{Plan, Slot, wanted};
+pub(crate) use scan::{Depth, Scanner, SplitPlan};
+pub(crate) use segment::{Dropped, Outcome, Segment};

@@ -1,0 +1,223 @@
+//! The scan step: records to rows.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::plan::Plan;
+use super::segment::{Dropped, Outcome, RowInfo, Segment};
+use crate::Result;
+use crate::bucket::Ladder;
+use crate::fields::{Cells, FieldScanner, Notes, Refusal};
+use crate::ids::{Entries, Murmur};
+use crate::read::{Block, BlockError, Cell, Problem, Record};
+use crate::recipe::Overflow;
+use crate::shard::Column;
+
+/// How much of a dropped record is listed.
+const RAW_BYTES: usize = 1024;
+
+/// What differs between the splits of a job.
+#[derive(Clone, Debug)]
+pub(crate) struct SplitPlan {
+    pub ladder: Ladder,
+    pub overflow: Overflow,
+    /// Where holdouts share a file: the hashes of the texts that are this split's.
+    pub share: Option<Range<u64>>,
+    pub depth: Depth,
+}
+
+/// How far a scan goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Depth {
+    /// Only the length of each row.
+    Lengths,
+    Rows,
+}
+
+impl SplitPlan {
+    /// One more than the greatest hash of a text.
+    pub const HASHES: u64 = 1 << 32;
+}
+
+/// One thread's means of scanning.
+pub(crate) struct Scanner {
+    plan: Arc<Plan>,
+    fields: Vec<Box<dyn FieldScanner>>,
+    tables: Vec<Entries>,
+    /// The size that each list column reached in the last block.
+    room: Vec<usize>,
+    parts: Vec<Range<usize>>,
+    segment: Segment,
+}
+
+impl Scanner {
+    pub fn new(plan: Arc<Plan>) -> Self {
+        Self {
+            fields: plan.fields.iter().map(|field| field.stage.scanner()).collect(),
+            tables: vec![Entries::default(); plan.tables.len()],
+            room: vec![0; plan.columns.len()],
+            parts: Vec::new(),
+            segment: Segment::default(),
+            plan,
+        }
+    }
+
+    pub fn scan(&mut self, block: &Block, split: &SplitPlan) -> Result<Segment, BlockError> {
+        self.begin();
+        let lines = block.records(|record| self.record(record, split));
+        let segment = self.finish();
+        Ok(Segment { lines: lines?, ..segment })
+    }
+
+    /// Starts a segment.
+    pub fn begin(&mut self) {
+        self.fields.iter_mut().for_each(|field| field.begin_block());
+        let columns = self.plan.columns.iter().zip(&self.room).map(|(column, room)| {
+            let mut column = Column::empty(column.spec.kind);
+            if let Column::Int32List(list) = &mut column {
+                list.values.reserve(room + room / 8);
+            }
+            column
+        });
+        self.segment = Segment { columns: columns.collect(), ..Segment::default() };
+    }
+
+    pub fn finish(&mut self) -> Segment {
+        for (room, column) in self.room.iter_mut().zip(&self.segment.columns) {
+            *room = if let Column::Int32List(list) = column { list.values.len() } else { 0 };
+        }
+        Segment { tables: self.tables.iter_mut().map(Entries::take).collect(), ..std::mem::take(&mut self.segment) }
+    }
+
+    fn record(&mut self, record: &Record<'_>, split: &SplitPlan) -> Result<()> {
+        let number = self.segment.records;
+        self.segment.records += 1;
+        if split.share.as_ref().is_some_and(|share| !share.contains(&self.text_hash(record))) {
+            return Ok(());
+        }
+        let added = match record.problem() {
+            Some(Problem::Blank) => Err(Refusal::Skip("the row holds only separators".into())),
+            Some(Problem::Bad(reason)) => Err(Refusal::Reject(reason.clone())),
+            None => self.add(number, &|index| record.cell(index), record.len(), split),
+        };
+        let (outcome, reason) = match added {
+            Ok(()) => {
+                self.segment.spilled += u64::from(record.spilled);
+                return Ok(());
+            }
+            Err(Refusal::Skip(reason)) => (Outcome::Skipped, reason),
+            Err(Refusal::Reject(reason)) => (Outcome::Rejected, reason),
+            Err(Refusal::Fail(error)) => return Err(error),
+        };
+        let raw = String::from_utf8_lossy(&record.raw[..record.raw.len().min(RAW_BYTES + 3)]);
+        let raw = raw[..raw.floor_char_boundary(RAW_BYTES)].to_owned();
+        self.segment.dropped.push(Dropped { record: number, line: record.line, outcome, reason, raw });
+        Ok(())
+    }
+
+    /// MurmurHash3 of the raw text cells, joined by line feeds. An unreadable record stays in training.
+    fn text_hash(&self, record: &Record<'_>) -> u64 {
+        if record.problem().is_some() {
+            return SplitPlan::HASHES - 1;
+        }
+        let cells = self.plan.fields.iter().filter(|field| field.is_sequence).flat_map(|field| field.cells.clone());
+        let state = cells.enumerate().fold(Murmur::default(), |state, (position, index)| {
+            let state = if position > 0 { state.then_bytes(b"\n") } else { state };
+            match record.cell(index) {
+                Cell::Text(text) | Cell::Json(text) => state.then_bytes(text.as_bytes()),
+                Cell::Absent | Cell::Null => state,
+            }
+        });
+        state.finish().into()
+    }
+
+    /// Adds the rows of a record with `count` cells.
+    pub fn add<'a>(
+        &mut self,
+        number: u64,
+        record: &'a dyn Fn(usize) -> Cell<'a>,
+        count: usize,
+        split: &SplitPlan,
+    ) -> Result<(), Refusal> {
+        let mut notes = Notes::default();
+        self.read(record, count, &mut notes)?;
+        if let Err(refusal) = self.cut(split, &mut notes) {
+            self.segment.overflowed += 1;
+            if self.plan.recipe.compat.is_some() {
+                self.write(number, 0, 0..1, split)?;
+            }
+            return Err(refusal);
+        }
+        for part in 0..self.parts.len() {
+            self.write(number, part as u32, self.parts[part].clone(), split)?;
+        }
+        self.segment.written += 1;
+        self.segment.truncated += u64::from(notes.truncated);
+        self.segment.cleaned += &notes.cleaned;
+        Ok(())
+    }
+
+    /// Text is read first, because a row with none is skipped whatever its label.
+    fn read<'a>(&mut self, record: &'a dyn Fn(usize) -> Cell<'a>, count: usize, notes: &mut Notes) -> Result<(), Refusal> {
+        for sequences in [true, false] {
+            for (field, plan) in self.fields.iter_mut().zip(&self.plan.fields) {
+                // The MindSpore script takes the first cell as the label and all others as text.
+                let script = if sequences { 1..count } else { 0..1 };
+                let cells = if self.plan.recipe.compat.is_some() { script } else { plan.cells.clone() };
+                if plan.is_sequence == sequences {
+                    field.read(Cells { record, start: cells.start, count: cells.len() }, notes)?;
+                }
+            }
+            if self.fields.iter().all(|field| field.tokens() == 0) {
+                return Err(Refusal::Skip("no text".into()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Fills `parts` with the runs of tokens that become rows.
+    fn cut(&mut self, split: &SplitPlan, notes: &mut Notes) -> Result<(), Refusal> {
+        let field = &self.fields[self.plan.by];
+        let (tokens, length) = (field.tokens(), field.length(0..field.tokens()));
+        self.parts.clear();
+        if split.ladder.bucket(length).is_some() {
+            self.parts.push(0..tokens);
+            return Ok(());
+        }
+        let longest = split.ladder.longest();
+        let too_long = || format!("the row has {length} ids, and the last bucket holds {longest}");
+        match split.overflow {
+            Overflow::Skip => return Err(Refusal::Skip(too_long())),
+            Overflow::Reject => return Err(Refusal::Reject(format!("{}; see --overflow", too_long()))),
+            Overflow::Truncate => notes.truncated = true,
+            Overflow::Split => {}
+        }
+        let mut start = 0;
+        while self.parts.is_empty() || split.overflow == Overflow::Split && start < tokens {
+            let (mut fits, mut too_many) = (start, tokens + 1);
+            while too_many - fits > 1 {
+                let middle = fits.midpoint(too_many);
+                *if field.length(start..middle) <= longest { &mut fits } else { &mut too_many } = middle;
+            }
+            if fits == start {
+                return Err(Refusal::Reject(format!("{}, too few for one token; raise --buckets", too_long())));
+            }
+            self.parts.push(start..fits);
+            start = fits;
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, record: u64, part: u32, tokens: Range<usize>, split: &SplitPlan) -> Result<()> {
+        let length = self.fields[self.plan.by].length(tokens.clone());
+        self.segment.rows.push(RowInfo { record, part, length: length as u32, bucket: split.ladder.bucket(length) });
+        if split.depth == Depth::Lengths {
+            return Ok(());
+        }
+        for (at, (field, plan)) in self.fields.iter_mut().zip(&self.plan.fields).enumerate() {
+            let tokens = if at == self.plan.by { tokens.clone() } else { 0..field.tokens() };
+            field.write(tokens, &mut self.segment.columns[plan.columns.clone()], &mut self.tables)?;
+        }
+        Ok(())
+    }
+}

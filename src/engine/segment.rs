@@ -1,0 +1,56 @@
+//! What scanning makes of a block.
+
+use serde::{Deserialize, Serialize};
+
+use crate::ids::Entries;
+use crate::shard::Column;
+use crate::text::clean::CleanCounts;
+
+/// One row of output. A record gives several when it is split.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RowInfo {
+    /// Counted from the block's first.
+    pub record: u64,
+    pub part: u32,
+    pub length: u32,
+    /// None for a row that the MindSpore script drops after it has taken its ids.
+    pub bucket: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Outcome {
+    Skipped,
+    Rejected,
+}
+
+/// A record that is not written.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Dropped {
+    /// Counted from the block's first, as is `line`.
+    pub record: u64,
+    pub line: u64,
+    pub outcome: Outcome,
+    pub reason: String,
+    pub raw: String,
+}
+
+/// A block's rows, numbered by its own tables. It holds no position within its file, so blocks can be
+/// scanned in any order.
+#[derive(Debug, Default)]
+pub(crate) struct Segment {
+    /// All the block's records, with those that a holdout gives to another split.
+    pub records: u64,
+    pub lines: u64,
+    pub rows: Vec<RowInfo>,
+    pub columns: Vec<Column>,
+    pub tables: Vec<Entries>,
+    pub dropped: Vec<Dropped>,
+    /// Records, not rows.
+    pub written: u64,
+    pub truncated: u64,
+    /// Records dropped for being longer than the last bucket.
+    pub overflowed: u64,
+    pub spilled: u64,
+    pub cleaned: CleanCounts,
+}

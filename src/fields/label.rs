@@ -1,0 +1,177 @@
+//! Labels: whole numbers, names, lists of either, and real numbers.
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::label_cell::{MISSING, each_label, real_number, switch, whole_number};
+use super::{Cells, ColumnPlan, FieldScanner, FieldStage, IGNORED, Notes, Refusal, Setup, TablePlan, mismatch};
+use crate::Result;
+use crate::ids::Entries;
+use crate::read::Cell;
+use crate::recipe::{LabelField, LabelKind};
+use crate::shard::{Column, ColumnType, Ragged};
+
+#[derive(Clone)]
+pub(super) struct Stage {
+    kind: LabelKind,
+    field: Arc<LabelField>,
+    listed: Option<Arc<HashSet<String>>>,
+    column: ColumnPlan,
+}
+
+impl Stage {
+    pub fn new(kind: LabelKind, field: &LabelField, setup: &mut Setup<'_>) -> Result<Self> {
+        let named = kind == LabelKind::Class || kind == LabelKind::Multi && field.numbers != Some(true);
+        let switches = (field.columns.len() > 1).then_some(&field.columns);
+        let seeds = field.classes.as_ref().or(switches).into_iter().flatten().map(|name| name.trim().into()).collect();
+        let classes = named.then(|| setup.table(TablePlan { name: field.name.clone(), seeds, closed: field.classes.is_some(), vocabulary: None }));
+        let column_type = match kind {
+            // The MindSpore script stores its label as a list of one.
+            LabelKind::Int if setup.recipe.compat.is_some() => ColumnType::Int32List,
+            LabelKind::Int | LabelKind::Class => ColumnType::Int32,
+            LabelKind::Multi => ColumnType::Int32List,
+            LabelKind::Float => ColumnType::Float32,
+        };
+        Ok(Self {
+            kind,
+            field: Arc::new(field.clone()),
+            listed: field.classes.as_ref().map(|names| Arc::new(names.iter().map(|name| name.trim().into()).collect())),
+            column: ColumnPlan { table: classes.transpose()?, ..ColumnPlan::plain(&field.name, column_type) },
+        })
+    }
+}
+
+impl FieldStage for Stage {
+    fn columns(&self) -> Vec<ColumnPlan> {
+        vec![self.column.clone()]
+    }
+
+    fn scanner(&self) -> Box<dyn FieldScanner> {
+        Box::new(Scanner { stage: self.clone(), numbers: Vec::new(), names: Ragged::default(), applies: Vec::new(), real: 0.0 })
+    }
+}
+
+struct Scanner {
+    stage: Stage,
+    numbers: Vec<i32>,
+    /// The classes that the record names, and whether each applies to it.
+    names: Ragged<u8>,
+    applies: Vec<bool>,
+    real: f32,
+}
+
+/// A label in a message, cut short.
+fn shown(text: &str) -> String {
+    format!("{:?}", text.chars().take(60).collect::<String>())
+}
+
+impl Scanner {
+    fn add(&mut self, label: &str, applies: bool) -> Result<(), String> {
+        if label.is_empty() {
+            return Err(MISSING.into());
+        }
+        if self.stage.column.table.is_none() {
+            return if applies { self.add_number(label) } else { Ok(()) };
+        }
+        let label = match &self.stage.listed {
+            None => label,
+            Some(listed) => match listed.get(label).or_else(|| listed.get(&whole_number(label)?.to_string())) {
+                Some(label) => label,
+                None if applies => return Err(format!("label {} is not in --classes", shown(label))),
+                None => return Ok(()),
+            },
+        };
+        self.names.push(label.as_bytes());
+        self.applies.push(applies);
+        Ok(())
+    }
+
+    fn add_number(&mut self, label: &str) -> Result<(), String> {
+        let number = whole_number(label).ok_or_else(|| {
+            let advice = match self.stage.kind {
+                LabelKind::Multi => "for lists of names, give --classes with --label-kind multi",
+                _ => "use --label-kind class for names, multi for lists or float for real numbers",
+            };
+            format!("label {} is not a whole number; {advice}", shown(label))
+        })?;
+        let number = number.saturating_sub(self.stage.field.base.unwrap_or(0).into());
+        let fits = i32::try_from(number).map_err(|_| format!("label {} does not fit int32; use --label-kind class", shown(label)))?;
+        if fits < 0 && self.stage.kind == LabelKind::Multi {
+            return Err(format!("label {} gives a negative class id; check --label-base", shown(label)));
+        }
+        self.numbers.push(fits);
+        Ok(())
+    }
+
+    fn read_switches(&mut self, cells: Cells<'_>) -> Result<(), String> {
+        let field = self.stage.field.clone();
+        field.columns.iter().enumerate().try_for_each(|(index, column)| match cells.get(index) {
+            Cell::Text(text) if !text.trim().is_empty() => {
+                let applies = switch(text).ok_or_else(|| format!("column {column:?} holds {}, not 0 or 1", shown(text)))?;
+                self.add(column.trim(), applies)
+            }
+            _ => Err(format!("column {column:?} has no 0 or 1")),
+        })
+    }
+
+    fn read_cell(&mut self, cell: Cell<'_>) -> Result<(), String> {
+        match (self.stage.kind, cell) {
+            (LabelKind::Multi, _) => each_label(cell, &mut |label, applies| self.add(label, applies)),
+            (_, Cell::Absent | Cell::Null) => Err(MISSING.into()),
+            (_, Cell::Text(text)) if text.trim().is_empty() => Err(MISSING.into()),
+            (LabelKind::Float, Cell::Text(text) | Cell::Json(text)) => {
+                self.real = real_number(text).ok_or_else(|| {
+                    format!("label {} is not a finite float32; use --label-kind class for names", shown(text))
+                })?;
+                Ok(())
+            }
+            (_, Cell::Text(text)) => self.add(text.trim(), true),
+            (_, Cell::Json(_)) => {
+                each_label(cell, &mut |label, applies| self.add(label, applies))?;
+                match self.numbers.len() + self.applies.iter().filter(|applies| **applies).count() {
+                    1 => Ok(()),
+                    count => Err(format!("the row has {count} labels; use --label-kind multi")),
+                }
+            }
+        }
+    }
+}
+
+impl FieldScanner for Scanner {
+    fn read(&mut self, cells: Cells<'_>, _: &mut Notes) -> Result<(), Refusal> {
+        self.numbers.clear();
+        self.names.values.clear();
+        self.names.ends.clear();
+        self.applies.clear();
+        if (0..cells.count).all(|index| cells.get(index) == Cell::Absent) {
+            self.numbers.push(IGNORED);
+            self.real = f32::NAN;
+            return Ok(());
+        }
+        if cells.count > 1 { self.read_switches(cells) } else { self.read_cell(cells.get(0)) }.map_err(Refusal::Reject)
+    }
+
+    fn write(&mut self, _: Range<usize>, columns: &mut [Column], tables: &mut [Entries]) -> Result<()> {
+        if let Some(entries) = self.stage.column.table.map(|table| &mut tables[table])
+            && !self.applies.is_empty()
+        {
+            self.numbers.clear();
+            for (name, applies) in self.names.rows().zip(&self.applies) {
+                let entry = entries.word(name) as i32;
+                self.numbers.extend(applies.then_some(entry));
+            }
+        }
+        if self.numbers.len() > 1 {
+            let mut seen = HashSet::new();
+            self.numbers.retain(|number| seen.insert(*number));
+        }
+        match columns {
+            [Column::Int32(column)] => column.push(self.numbers.first().copied().unwrap_or(IGNORED)),
+            [Column::Int32List(column)] => column.push(&self.numbers),
+            [Column::Float32(column)] => column.push(self.real),
+            _ => return Err(mismatch()),
+        }
+        Ok(())
+    }
+}

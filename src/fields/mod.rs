@@ -1,0 +1,193 @@
+//! Field kinds: how the cells of a record become the values of output columns.
+//!
+//! A kind has a shared [`FieldStage`], which declares its columns, and a [`FieldScanner`] for each
+//! thread. A record is first read by all its fields, any of which may refuse it, and only then written,
+//! so a refused row leaves no trace in a vocabulary.
+
+mod fasttext;
+mod keep;
+mod label;
+mod label_cell;
+mod numbering;
+mod subword;
+mod text;
+mod tokenizers;
+
+use std::ops::Range;
+
+pub(crate) use label_cell::{Shape, shape};
+pub(crate) use tokenizers::{AnyTokenizer, Tokenizers};
+
+use crate::ids::{Entries, reserved_key};
+use crate::read::Cell;
+use crate::recipe::{Field, Recipe, VocabSpec};
+use crate::shard::{Column, ColumnSpec, ColumnType, Ragged};
+use crate::text::clean::CleanCounts;
+use crate::{Error, Result};
+
+/// Marks a label or annotation that is not there. PyTorch's cross-entropy ignores it.
+pub(crate) const IGNORED: i32 = -100;
+
+/// Why a record is not written.
+#[derive(Debug)]
+pub(crate) enum Refusal {
+    Skip(String),
+    /// Counts against `--max-rejects`.
+    Reject(String),
+    /// The job cannot go on.
+    Fail(Error),
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self::Fail(error)
+    }
+}
+
+/// The cells of a record that one field reads.
+#[derive(Clone, Copy)]
+pub(crate) struct Cells<'a> {
+    pub record: &'a dyn Fn(usize) -> Cell<'a>,
+    pub start: usize,
+    pub count: usize,
+}
+
+impl<'a> Cells<'a> {
+    pub fn get(self, index: usize) -> Cell<'a> {
+        (self.record)(self.start + index)
+    }
+
+    pub fn text(self, index: usize) -> Result<&'a str, Refusal> {
+        match self.get(index) {
+            Cell::Text(text) => Ok(text),
+            Cell::Absent | Cell::Null => Ok(""),
+            Cell::Json(_) => Err(Refusal::Reject(
+                "the text is an array or an object; name a key inside it with --text KEY.INNER".into(),
+            )),
+        }
+    }
+}
+
+/// What reading a record did to it.
+#[derive(Default)]
+pub(crate) struct Notes {
+    pub truncated: bool,
+    pub cleaned: CleanCounts,
+}
+
+/// An output column.
+#[derive(Clone, Debug)]
+pub(crate) struct ColumnPlan {
+    pub spec: ColumnSpec,
+    /// If set, values of 0 and up are entries of this table, which linking turns into ids.
+    pub table: Option<usize>,
+    /// Set for a list with a value for each id of its field: what pads it.
+    pub pad: Option<i32>,
+}
+
+impl ColumnPlan {
+    pub fn plain(name: &str, kind: ColumnType) -> Self {
+        Self { spec: ColumnSpec::new(name, kind), table: None, pad: None }
+    }
+
+    pub fn ids(name: &str, table: Option<usize>, pad: i32) -> Self {
+        Self { table, pad: Some(pad), ..Self::plain(name, ColumnType::Int32List) }
+    }
+}
+
+/// Things that get ids as the job goes: a vocabulary, or the classes of a label.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct TablePlan {
+    pub name: String,
+    /// The keys of its first entries.
+    pub seeds: Vec<Vec<u8>>,
+    /// Whether the seeds are all that it may hold.
+    pub closed: bool,
+    /// None for classes, which every split may add to.
+    pub vocabulary: Option<VocabSpec>,
+}
+
+impl TablePlan {
+    pub fn vocabulary(name: &str, spec: &VocabSpec) -> Self {
+        let seeds = spec.specials.iter().flatten().map(|special| reserved_key(special)).collect();
+        Self { name: name.to_owned(), seeds, closed: false, vocabulary: Some(spec.clone()) }
+    }
+}
+
+/// What a field kind is built from.
+pub(crate) struct Setup<'a> {
+    pub recipe: &'a Recipe,
+    pub tokenizers: &'a Tokenizers,
+    pub tables: Vec<TablePlan>,
+}
+
+impl Setup<'_> {
+    /// The table's number, shared with any earlier field that named it.
+    pub fn table(&mut self, table: TablePlan) -> Result<usize> {
+        match self.tables.iter().position(|known| known.name == table.name) {
+            Some(number) if self.tables[number] == table => Ok(number),
+            Some(_) => Err(Error::usage(format!("fields that share {:?} give it different settings", table.name))),
+            None => {
+                self.tables.push(table);
+                Ok(self.tables.len() - 1)
+            }
+        }
+    }
+
+    pub fn stage(&mut self, field: &Field) -> Result<Box<dyn FieldStage>> {
+        let compat = self.recipe.compat.is_some();
+        Ok(match (field, field.label()) {
+            (Field::Text(text), _) => match self.tokenizers.get(text.tokenizer.as_deref().unwrap_or_default())? {
+                AnyTokenizer::Words(tokenizer) if compat => Box::new(fasttext::Stage::new(text, tokenizer, self)?),
+                AnyTokenizer::Words(tokenizer) => Box::new(text::Stage::new(text, tokenizer, self)?),
+                AnyTokenizer::Subwords(tokenizer) => Box::new(subword::Stage::new(text, tokenizer, self)?),
+            },
+            (_, Some((Some(kind), label))) => Box::new(label::Stage::new(kind, label, self)?),
+            (Field::Keep(keep), _) => Box::new(keep::Stage { name: keep.name.clone() }),
+            _ => return Err(Error::usage(format!("the kind of field {:?} is not settled", field.name()))),
+        })
+    }
+
+    /// What pads the ids of the field: the recipe's choice if rows are bucketed by it, or else its own.
+    pub fn pad_id(&self, field: &str, own: i32) -> i32 {
+        let buckets = &self.recipe.buckets;
+        buckets.pad_id.filter(|_| buckets.by.as_deref() == Some(field)).unwrap_or(own)
+    }
+}
+
+pub(crate) trait FieldStage: Send + Sync {
+    fn columns(&self) -> Vec<ColumnPlan>;
+    fn scanner(&self) -> Box<dyn FieldScanner>;
+}
+
+pub(crate) trait FieldScanner: Send {
+    /// The tables that `write` is given are new.
+    fn begin_block(&mut self) {}
+
+    fn read(&mut self, cells: Cells<'_>, notes: &mut Notes) -> Result<(), Refusal>;
+
+    /// The tokens of the record just read, for a field that has any.
+    fn tokens(&self) -> usize {
+        0
+    }
+
+    /// The ids in a row made of these tokens. It never falls as the range grows.
+    fn length(&self, tokens: Range<usize>) -> usize {
+        tokens.len()
+    }
+
+    /// Appends one row to each of the field's columns.
+    fn write(&mut self, tokens: Range<usize>, columns: &mut [Column], tables: &mut [Entries]) -> Result<()>;
+}
+
+/// The list that a field declared as its first column.
+fn first_list(columns: &mut [Column]) -> Result<&mut Ragged<i32>> {
+    match columns.first_mut() {
+        Some(Column::Int32List(list)) => Ok(list),
+        _ => Err(mismatch()),
+    }
+}
+
+fn mismatch() -> Error {
+    Error::Internal("a field was given columns that it did not declare".into())
+}

@@ -1,0 +1,150 @@
+//! Text as words: cleaned, tokenized, tagged by sentence, and written with its n-grams.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::numbering::{Hashing, Numbering, Row, Tabled};
+use super::{Cells, ColumnPlan, FieldScanner, FieldStage, Notes, Refusal, Setup, TablePlan, first_list};
+use crate::Result;
+use crate::ids::{Entries, Slots};
+use crate::recipe::{Ids, TextField};
+use crate::shard::Column;
+use crate::text::clean::Cleaner;
+use crate::text::tokenize::{Lexer, Token, Tokenizer, sentence_starts};
+
+pub(super) struct Stage {
+    field: TextField,
+    tokenizer: Arc<Tokenizer>,
+    column: ColumnPlan,
+}
+
+impl Stage {
+    pub fn new(field: &TextField, tokenizer: Arc<Tokenizer>, setup: &mut Setup<'_>) -> Result<Self> {
+        let vocabulary = field.vocabulary().map(|spec| TablePlan::vocabulary(field.vocabulary_name(), spec));
+        let table = vocabulary.map(|table| setup.table(table)).transpose()?;
+        let column = ColumnPlan::ids(&field.name, table, setup.pad_id(&field.name, 0));
+        Ok(Self { field: field.clone(), tokenizer, column })
+    }
+
+    fn scanner_with(&self, numbering: impl Numbering + 'static) -> Box<dyn FieldScanner> {
+        let field = &self.field;
+        Box::new(Scanner {
+            cleaner: Cleaner::new(field.clean.as_deref().unwrap_or_default()),
+            lexer: Lexer::new(self.tokenizer.clone()),
+            lowered: field.lowercase.unwrap_or_default().then(Vec::new),
+            tagged: field.sentence_tags.unwrap_or_default(),
+            orders: field.ngrams.unwrap_or(1) as usize,
+            max_tokens: field.max_tokens.map_or(usize::MAX, |most| most as usize),
+            tokens: Vec::new(),
+            starts: Vec::new(),
+            numbering,
+        })
+    }
+}
+
+impl FieldStage for Stage {
+    fn columns(&self) -> Vec<ColumnPlan> {
+        vec![self.column.clone()]
+    }
+
+    fn scanner(&self) -> Box<dyn FieldScanner> {
+        match self.field.ids {
+            Some(Ids::Hash(slots)) => self.scanner_with(Hashing::new(Slots::new(slots))),
+            _ => self.scanner_with(Tabled::new(self.column.table.unwrap_or_default())),
+        }
+    }
+}
+
+struct Scanner<N> {
+    cleaner: Cleaner,
+    lexer: Lexer,
+    /// The lower-case form of each symbol, if tokens are lower-cased.
+    lowered: Option<Vec<Option<Token>>>,
+    tagged: bool,
+    orders: usize,
+    max_tokens: usize,
+    /// The record's tokens, without whitespace.
+    tokens: Vec<Token>,
+    /// The tokens that start a sentence, after the first; ascending.
+    starts: Vec<usize>,
+    numbering: N,
+}
+
+impl<N> Scanner<N> {
+    fn drop_whitespace(&mut self) {
+        if !self.tokens.iter().fold(false, |any, token| any | token.is_space()) {
+            return;
+        }
+        let (mut counted, mut words) = (0, 0);
+        for start in &mut self.starts {
+            words += self.tokens[counted..*start].iter().filter(|token| !token.is_space()).count();
+            counted = std::mem::replace(start, words);
+        }
+        self.tokens.retain(|token| !token.is_space());
+    }
+
+    fn lowercase(&mut self) {
+        let Some(lowered) = &mut self.lowered else { return };
+        lowered.resize(self.lexer.symbols(), None);
+        for token in &mut self.tokens {
+            *token = *lowered[token.symbol()].get_or_insert_with(|| {
+                let lower = self.lexer.text(*token).to_lowercase();
+                self.lexer.intern(&lower)
+            });
+        }
+    }
+
+    /// The sentence starts strictly inside the range, as indexes into `starts`.
+    fn breaks(&self, tokens: &Range<usize>) -> Range<usize> {
+        let first = self.starts.partition_point(|start| *start <= tokens.start);
+        first..self.starts.partition_point(|start| *start < tokens.end).max(first)
+    }
+}
+
+impl<N: Numbering> FieldScanner for Scanner<N> {
+    fn begin_block(&mut self) {
+        let forgotten = self.lexer.trim();
+        if forgotten {
+            self.lowered.iter_mut().for_each(Vec::clear);
+        }
+        self.numbering.begin_block(forgotten);
+    }
+
+    fn read(&mut self, cells: Cells<'_>, notes: &mut Notes) -> Result<(), Refusal> {
+        self.tokens.clear();
+        self.starts.clear();
+        for index in 0..cells.count {
+            let first = self.tokens.len();
+            let text = self.cleaner.clean(cells.text(index)?, &mut notes.cleaned);
+            self.lexer.tokenize(text, &mut self.tokens)?;
+            if self.tagged {
+                self.starts.push(first);
+                self.starts.extend(sentence_starts(&self.tokens[first..]).map(|start| first + start));
+            }
+        }
+        self.drop_whitespace();
+        self.starts.dedup();
+        notes.truncated |= self.tokens.len() > self.max_tokens;
+        self.tokens.truncate(self.max_tokens);
+        self.lowercase();
+        Ok(())
+    }
+
+    fn tokens(&self) -> usize {
+        self.tokens.len()
+    }
+
+    fn length(&self, tokens: Range<usize>) -> usize {
+        let sequence = tokens.len() + if self.tagged { 2 + self.breaks(&tokens).len() } else { 0 };
+        (0..self.orders).map(|shorter| sequence.saturating_sub(shorter)).sum()
+    }
+
+    fn write(&mut self, tokens: Range<usize>, columns: &mut [Column], tables: &mut [Entries]) -> Result<()> {
+        let list = first_list(columns)?;
+        let breaks = self.tagged.then(|| &self.starts[self.breaks(&tokens)]);
+        let row = Row { lexer: &self.lexer, tokens: &self.tokens, range: tokens, breaks, orders: self.orders };
+        self.numbering.write(&row, &mut list.values, tables);
+        list.end_row();
+        Ok(())
+    }
+}

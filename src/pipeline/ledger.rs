@@ -1,0 +1,90 @@
+//! The list of rows that are not written, and the limit on rejected ones.
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use crate::engine::{Origin, Outcome, Segment};
+use crate::error::AtPath;
+use crate::recipe::RejectLimit;
+use crate::{Error, Result};
+
+const SHOWN: usize = 20;
+/// How many rows a doomed run reads on, in the hope of showing all that is wrong at once.
+const GRACE_ROWS: u64 = 100_000;
+
+/// A line of `rejects.jsonl`.
+#[derive(Serialize)]
+struct Line<'a> {
+    source: usize,
+    file: &'a str,
+    split: &'a str,
+    line: u64,
+    row: u64,
+    outcome: Outcome,
+    reason: &'a str,
+    raw: &'a str,
+}
+
+pub(super) struct Ledger {
+    /// The dataset's own list, then the user's copy if one was asked for.
+    lists: Vec<(PathBuf, BufWriter<File>)>,
+    limit: RejectLimit,
+    read: u64,
+    rejected: u64,
+    first_rejected: Vec<String>,
+    /// The rows read when a limit in rows was passed.
+    doomed_at: Option<u64>,
+}
+
+impl Ledger {
+    pub fn create(own: &Path, copy: Option<&Path>, limit: RejectLimit) -> Result<Self> {
+        let open = |path: &Path| Ok((path.to_owned(), BufWriter::new(File::create(path).at(path)?)));
+        let lists = [own].into_iter().chain(copy).map(open).collect::<Result<_>>()?;
+        Ok(Self { lists, limit, read: 0, rejected: 0, first_rejected: Vec::new(), doomed_at: None })
+    }
+
+    pub fn record(&mut self, segment: &Segment, origin: Origin, file: &str, split: &str) -> Result<()> {
+        self.read += segment.written + segment.dropped.len() as u64;
+        for dropped in &segment.dropped {
+            let (line, row) = (origin.line + dropped.line, origin.row + dropped.record);
+            let (outcome, reason, raw) = (dropped.outcome, &dropped.reason, &dropped.raw);
+            for (path, list) in &mut self.lists {
+                let line = Line { source: origin.source, file, split, line, row, outcome, reason, raw };
+                serde_json::to_writer(&mut *list, &line).map_err(Into::into).and_then(|()| writeln!(list)).at(path)?;
+            }
+            if outcome == Outcome::Rejected {
+                self.rejected += 1;
+                self.first_rejected.extend((self.first_rejected.len() < SHOWN).then(|| format!("{file}, line {line}: {reason}")));
+            }
+        }
+        if matches!(self.limit, RejectLimit::Rows(most) if self.rejected > most) && self.lists.len() == 1 {
+            let doomed_at = *self.doomed_at.get_or_insert(self.read);
+            if self.first_rejected.len() == SHOWN || self.read > doomed_at + GRACE_ROWS {
+                return Err(self.failure("the first "));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.lists.iter_mut().try_for_each(|(path, list)| list.flush().at(path))?;
+        if self.limit.allows(self.rejected, self.read) { Ok(()) } else { Err(self.failure("")) }
+    }
+
+    fn failure(&self, first: &str) -> Error {
+        let Self { rejected, read, limit, .. } = self;
+        let were = if *rejected == 1 { "was" } else { "were" };
+        let list: String = self.first_rejected.iter().map(|row| format!("\n  {row}")).collect();
+        let all = match self.lists.get(1) {
+            Some((path, _)) => format!("{} lists them all", path.display()),
+            None => "--rejects FILE lists them all".into(),
+        };
+        Error::Data(format!(
+            "{rejected} of {first}{read} rows {were} rejected, and --max-rejects is {limit}, so nothing was published:\
+             {list}\nMend the rows, or allow them to be left out with --max-rejects N or P%; {all}."
+        ))
+    }
+}

@@ -1,0 +1,20 @@
+//! Running a recipe. This is the only place with compile threads and channels.
+
+mod choose;
+mod inherit;
+mod job;
+mod ledger;
+mod meta;
+mod options;
+mod passes;
+mod pool;
+mod remarks;
+mod resolve;
+mod sources;
+mod tables;
+mod tally;
+mod writers;
+
+pub use job::compile;
+pub(crate) use job::resolve;
+pub use options::{OnProgress, Progress, RunOptions};

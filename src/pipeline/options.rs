@@ -1,0 +1,88 @@
+//! Options of a run. None of them changes a byte of the dataset.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use crate::dataset::FolderLayout;
+
+const MAX_THREADS: usize = 1024;
+/// A thread's word cache, its blocks in flight and their row groups, with room to spare.
+const THREAD_MEMORY: u64 = 40_000_000;
+/// What counting may hold before it spills, when no limit is given.
+const CENSUS_MEMORY: usize = 1 << 30;
+
+/// How far a run has come.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Progress<'a> {
+    /// What is being done, such as `compiling train`.
+    pub task: &'a str,
+    /// Bytes of that task's input that have been read.
+    pub done: u64,
+    /// All its bytes, where that is known.
+    pub total: Option<u64>,
+}
+
+/// Told of progress from time to time, on any of the run's threads.
+pub type OnProgress = Arc<dyn Fn(Progress<'_>) + Send + Sync>;
+
+/// How to run a recipe. Start from `RunOptions::default()` and set fields.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct RunOptions {
+    /// The most threads that are busy at once. All cores by default.
+    pub threads: Option<usize>,
+    /// The bytes of memory to stay within. Counting spills to disk; a vocabulary that cannot fit is an error.
+    pub memory: Option<u64>,
+    /// Replace the Shardwright dataset that is in the output folder.
+    pub overwrite: bool,
+    /// Also list the rows that are not written in this file, which is kept even if the run fails.
+    pub rejects: Option<PathBuf>,
+    /// Set it from any thread to end the run with `Error::Interrupted`.
+    pub cancel: Arc<AtomicBool>,
+    /// Follows the run.
+    pub progress: Option<OnProgress>,
+    pub(crate) layout: FolderLayout,
+    pub(crate) block_bytes: usize,
+}
+
+impl Default for RunOptions {
+    fn default() -> Self {
+        Self {
+            threads: None,
+            memory: None,
+            overwrite: false,
+            rejects: None,
+            cancel: Arc::default(),
+            progress: None,
+            layout: FolderLayout::default(),
+            block_bytes: 512 << 10,
+        }
+    }
+}
+
+impl RunOptions {
+    /// With a memory limit, threads get at most half of it.
+    pub(crate) fn thread_count(&self) -> usize {
+        let asked = self.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+        let affordable = self.memory.map_or(usize::MAX, |memory| (memory / 2 / THREAD_MEMORY) as usize);
+        asked.min(affordable).clamp(1, MAX_THREADS)
+    }
+
+    /// The bytes left for vocabularies.
+    pub(crate) fn table_memory(&self) -> usize {
+        let working = (self.thread_count() as u64 + 1) * THREAD_MEMORY;
+        self.memory.map_or(usize::MAX, |memory| memory.saturating_sub(working).max(memory / 2) as usize)
+    }
+
+    pub(crate) fn census_memory(&self) -> usize {
+        self.memory.map_or(CENSUS_MEMORY, |_| self.table_memory() / 2)
+    }
+
+    pub(crate) fn report(&self, task: &str, done: u64, total: Option<u64>) {
+        if let Some(progress) = &self.progress {
+            progress(Progress { task, done, total });
+        }
+    }
+}

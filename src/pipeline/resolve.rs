@@ -1,0 +1,103 @@
+//! From a recipe as written to one with nothing left open.
+
+use super::choose::choose_columns;
+use super::inherit::inherit;
+use super::sources::Sources;
+use crate::download::Watch;
+use crate::fields::{AnyTokenizer, Tokenizers};
+use crate::recipe::{CleanStep, Field, Ids, Recipe, TextField, VocabSpec};
+use crate::text::subword::fetch_tokenizer;
+use crate::{Dataset, Error, Result};
+
+const BUILT_IN_TOKENIZERS: &str = "en, en-2.3, whitespace, unicode, chars";
+
+/// What the job tells the user, beyond its figures.
+#[derive(Default)]
+pub(crate) struct Remarks {
+    pub warnings: Vec<String>,
+    pub hints: Vec<String>,
+}
+
+/// The half of resolving that needs no input: the reused dataset, the tokenizers and the defaults.
+pub(super) fn settle(recipe: &mut Recipe, watch: &Watch<'_>) -> Result<(Tokenizers, Option<Dataset>)> {
+    let base = recipe.reuse.as_ref().map(|reuse| Dataset::open(&reuse.dataset)).transpose()?;
+    let mut tokenizers = base.as_ref().map(Dataset::tokenizers).transpose()?.unwrap_or_default();
+    if let Some(base) = &base {
+        inherit(recipe, base.recipe())?;
+    }
+    let compat = recipe.compat.is_some();
+    let mut fields = Vec::new();
+    for field in std::mem::take(&mut recipe.fields) {
+        let Field::Text(mut text) = field else {
+            fields.push(field);
+            continue;
+        };
+        let name = text.tokenizer.get_or_insert_with(|| "en".into());
+        let subwords = matches!(tokenizers.load(name, || fetch(name, watch))?, AnyTokenizer::Subwords(_));
+        share_vocabulary(&mut text, &fields);
+        if !compat {
+            fill_defaults(&mut text, subwords);
+        }
+        let pair = text.pair.take_if(|_| !subwords).map(|column| pair_field(&text, column));
+        fields.extend([text].into_iter().chain(pair).map(Field::Text));
+    }
+    recipe.fields = fields;
+    let by = recipe.fields.iter().find(|field| field.is_sequence()).map(|field| field.name().to_owned());
+    recipe.buckets.by = recipe.buckets.by.take().or(by);
+    if recipe.buckets.pad_id.is_none() {
+        let tokenizer = recipe.buckets.by.as_ref().and_then(|by| recipe.tokenizer_of(by));
+        recipe.buckets.pad_id = match tokenizer.map(|name| tokenizers.get(name)).transpose()? {
+            Some(AnyTokenizer::Subwords(pieces)) => pieces.pad_id().or(Some(0)),
+            _ => Some(0),
+        };
+    }
+    recipe.validate()?;
+    Ok((tokenizers, base))
+}
+
+/// The half that looks at the first training file: which columns are read, and what the labels are.
+pub(super) fn choose(recipe: &mut Recipe, sources: &Sources, remarks: &mut Remarks) -> Result<()> {
+    if recipe.compat.is_none() {
+        sources.peek(0, |input| choose_columns(recipe, input, &sources.list[0].path, remarks))?;
+    }
+    recipe.validate()
+}
+
+fn fetch(name: &str, watch: &Watch<'_>) -> Result<Vec<u8>> {
+    if name.starts_with("hf:") || std::path::Path::new(name).exists() {
+        return fetch_tokenizer(name, watch);
+    }
+    Err(Error::usage(format!("--tokenizer {name:?} is not a file, nor hf:MODEL, nor one of {BUILT_IN_TOKENIZERS}")))
+}
+
+/// A field that gives only the name of a vocabulary takes its settings from the field that defined it.
+fn share_vocabulary(text: &mut TextField, earlier: &[Field]) {
+    let Some(spec) = text.vocabulary().filter(|spec| **spec == VocabSpec { name: spec.name.clone(), ..VocabSpec::default() }) else {
+        return;
+    };
+    let defined = earlier.iter().find_map(|field| match field {
+        Field::Text(other) if Some(other.vocabulary_name()) == spec.name.as_deref() => other.ids.clone(),
+        _ => None,
+    });
+    text.ids = defined.or(text.ids.take());
+}
+
+fn fill_defaults(text: &mut TextField, subwords: bool) {
+    let single_tokens = subwords || text.vocabulary().is_some_and(|spec| spec.vectors.is_some());
+    let clean = text.clean.get_or_insert_with(|| vec![CleanStep::Entities, CleanStep::Tags, CleanStep::Controls]);
+    clean.sort_unstable();
+    clean.dedup();
+    text.lowercase.get_or_insert(false);
+    text.sentence_tags.get_or_insert(!single_tokens);
+    text.ngrams.get_or_insert(if single_tokens { 1 } else { 2 });
+    if !subwords && let Ids::Vocab(spec) = text.ids.get_or_insert_with(|| Ids::Vocab(VocabSpec::default())) {
+        spec.name.get_or_insert_with(|| text.name.clone());
+        spec.order.get_or_insert_default();
+        spec.specials.get_or_insert_with(|| vec!["<PAD>".into(), "<UNK>".into()]);
+    }
+}
+
+/// A second text with the settings and the vocabulary of the first.
+fn pair_field(first: &TextField, column: String) -> TextField {
+    TextField { name: "pair_ids".into(), columns: vec![column], ..first.clone() }
+}

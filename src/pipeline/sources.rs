@@ -1,0 +1,226 @@
+//! The input files of a job, and the blocks that a pass reads from them.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::path::Path;
+use std::sync::{Mutex, OnceLock};
+
+use super::RunOptions;
+use crate::dataset::manifest::SourceRecord;
+use crate::engine::{Origin, Plan, Segment, wanted};
+use crate::error::AtPath;
+use crate::read::{Block, BlockError, Input, expand};
+use crate::recipe::{ReadOptions, Recipe};
+use crate::sync::lock;
+use crate::{Error, Result};
+
+pub(super) struct Source {
+    /// As it was given.
+    pub path: String,
+    pub split: String,
+    /// Where it is read from: `path`, or a copy of a stream that must be read twice.
+    location: String,
+    /// Opened early, and not yet read.
+    opened: Mutex<Option<Input>>,
+    /// Set once it has been read to its end.
+    record: OnceLock<SourceRecord>,
+}
+
+impl Source {
+    /// None for a stream.
+    fn size(&self) -> Option<u64> {
+        fs::metadata(&self.location).ok().filter(|found| found.is_file() && self.location != "-").map(|found| found.len())
+    }
+
+    /// Errors name the source as it was given, not its copy.
+    pub fn named(&self, error: Error) -> Error {
+        match error {
+            Error::Input { path, line, message } if path == self.location => Error::input(&self.path, line, message),
+            other => other,
+        }
+    }
+}
+
+/// The training split's files first, then those of the other splits by name.
+pub(super) struct Sources {
+    pub list: Vec<Source>,
+    training: String,
+    reading: ReadOptions,
+    /// The columns that the user named, which help to find headers.
+    requested: Vec<String>,
+}
+
+impl Sources {
+    pub fn find(recipe: &Recipe) -> Result<Self> {
+        let training = recipe.inputs.training_split().unwrap_or_default().to_owned();
+        let mut splits: Vec<_> = recipe.inputs.splits.iter().collect();
+        splits.sort_by_key(|(name, _)| **name != training);
+        let mut list = Vec::new();
+        for (split, patterns) in splits {
+            for pattern in patterns {
+                list.extend(expand(pattern)?.into_iter().map(|path| Source {
+                    location: path.clone(),
+                    path,
+                    split: split.clone(),
+                    opened: Mutex::default(),
+                    record: OnceLock::new(),
+                }));
+            }
+        }
+        let reading = ReadOptions { python_csv: recipe.compat.is_some(), ..recipe.inputs.read_options()? };
+        let requested = recipe.fields.iter().flat_map(|field| field.columns()).cloned().collect();
+        Ok(Self { list, training, reading, requested })
+    }
+
+    pub fn paths(&self) -> Vec<String> {
+        self.list.iter().map(|source| source.path.clone()).collect()
+    }
+
+    /// Copies those of the training split's sources that can be read only once.
+    pub fn copy_streams(&mut self, scratch: &Path) -> Result<()> {
+        let streams = self.list.iter_mut().filter(|source| source.split == self.training && source.size().is_none());
+        for (number, source) in streams.enumerate() {
+            let name = Path::new(&source.path).file_name().unwrap_or_default().to_string_lossy();
+            let copy = scratch.join(format!("stream{number}-{name}"));
+            let mut file = File::create(&copy).at(&copy)?;
+            match source.path.as_str() {
+                "-" => std::io::copy(&mut std::io::stdin().lock(), &mut file).at(&copy)?,
+                path => std::io::copy(&mut File::open(path).at(path)?, &mut file).at(&copy)?,
+            };
+            source.location = copy.to_string_lossy().into_owned();
+        }
+        Ok(())
+    }
+
+    fn open(&self, source: &Source) -> Result<Input> {
+        lock(&source.opened).take().map_or_else(|| Input::open(&source.location, &self.reading, &self.requested), Ok)
+    }
+
+    /// Looks at the head of a source, which stays open for the pass that reads it.
+    pub fn peek<T>(&self, number: usize, look: impl FnOnce(&mut Input) -> Result<T>) -> Result<T> {
+        let source = &self.list[number];
+        let mut input = self.open(source).map_err(|error| source.named(error))?;
+        let seen = look(&mut input).map_err(|error| source.named(error));
+        *lock(&source.opened) = Some(input);
+        seen
+    }
+
+    /// Finds a missing column in any split before the training split has been compiled for nothing.
+    pub fn check_columns(&self, plan: &Plan) -> Result<()> {
+        let mut splits = HashSet::new();
+        // A stream may have nothing to give until the ones before it have been read.
+        let firsts = self.list.iter().enumerate().filter(|(_, source)| splits.insert(&source.split) && source.size().is_some());
+        { firsts }.try_for_each(|(number, source)| self.peek(number, |input| self.select(source, input, plan)))
+    }
+
+    fn select(&self, source: &Source, input: &mut Input, plan: &Plan) -> Result<()> {
+        if self.reading.python_csv { Ok(()) } else { input.select(&wanted(&plan.recipe, source.split == self.training)) }
+    }
+
+    /// What the manifest says of each source.
+    pub fn records(&self) -> Vec<SourceRecord> {
+        self.list.iter().filter_map(|source| source.record.get().cloned()).collect()
+    }
+
+    /// The blocks of the sources that were given for `split`.
+    pub fn feed<'a>(&'a self, split: &str, task: String, plan: &'a Plan, options: &'a RunOptions) -> Feed<'a> {
+        let numbers: Vec<usize> = (0..self.list.len()).filter(|number| self.list[*number].split == split).collect();
+        let total = numbers.iter().map(|number| self.list[*number].size()).sum();
+        Feed { sources: self, plan, options, task, total, done: 0, waiting: numbers.into_iter(), current: None, blocks: 0 }
+    }
+}
+
+/// A block, numbered in input order. A failure to read takes a block's place, so that errors are met in
+/// input order whatever the timing.
+pub(super) struct Piece {
+    pub number: u64,
+    pub source: usize,
+    pub block: Result<Block>,
+}
+
+pub(super) struct Feed<'a> {
+    sources: &'a Sources,
+    plan: &'a Plan,
+    options: &'a RunOptions,
+    task: String,
+    total: Option<u64>,
+    done: u64,
+    waiting: std::vec::IntoIter<usize>,
+    current: Option<(usize, Input)>,
+    blocks: u64,
+}
+
+impl Feed<'_> {
+    fn next_block(&mut self, number: usize, opened: Option<Input>) -> Result<Option<Block>> {
+        let source = &self.sources.list[number];
+        let mut input = match opened {
+            Some(input) => input,
+            None => {
+                let mut input = self.sources.open(source)?;
+                self.sources.select(source, &mut input, self.plan)?;
+                input
+            }
+        };
+        let block = input.next_block(self.options.block_bytes)?;
+        self.options.report(&self.task, self.done + input.position(), self.total);
+        if block.is_some() {
+            self.current = Some((number, input));
+            return Ok(block);
+        }
+        let layout = input.layout();
+        let read = input.finish()?;
+        self.done += read.bytes;
+        let (path, split, checksum) = (source.path.clone(), source.split.clone(), read.checksum.clone());
+        let first = source.record.get_or_init(|| SourceRecord { path, split, bytes: read.bytes, checksum, layout });
+        if first.checksum != read.checksum {
+            return Err(Error::input(&source.path, None, "the file changed between two passes over it"));
+        }
+        Ok(None)
+    }
+}
+
+impl Iterator for Feed<'_> {
+    type Item = Piece;
+
+    fn next(&mut self) -> Option<Piece> {
+        loop {
+            let (source, opened) = match self.current.take() {
+                Some((source, input)) => (source, Some(input)),
+                None => (self.waiting.next()?, None),
+            };
+            let Some(block) = self.next_block(source, opened).transpose() else { continue };
+            if block.is_err() {
+                self.waiting = Vec::new().into_iter();
+            }
+            self.blocks += 1;
+            return Some(Piece { number: self.blocks - 1, source, block });
+        }
+    }
+}
+
+/// A scanned piece.
+pub(super) struct Scanned {
+    pub source: usize,
+    pub first_line: Option<u64>,
+    pub segment: Result<Segment, BlockError>,
+}
+
+/// Gives segments their place in their files, as they pass in input order.
+#[derive(Default)]
+pub(super) struct Cursor {
+    next: Option<Origin>,
+}
+
+impl Cursor {
+    pub fn place(&mut self, scanned: Scanned, sources: &Sources) -> Result<(Segment, Origin)> {
+        let start = Origin { source: scanned.source, row: 0, line: scanned.first_line.unwrap_or(1) };
+        let origin = self.next.filter(|next| next.source == scanned.source).unwrap_or(start);
+        let source = &sources.list[scanned.source];
+        let segment = scanned.segment.map_err(|error| match error {
+            BlockError::At { line, message } => Error::input(&source.path, Some(origin.line + line), message),
+            BlockError::Other(error) => source.named(error),
+        })?;
+        self.next = Some(Origin { row: origin.row + segment.records, line: origin.line + segment.lines, ..origin });
+        Ok((segment, origin))
+    }
+}

@@ -1,0 +1,88 @@
+//! Getting vocabularies and classes ready for the pass that writes.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::RunOptions;
+use super::passes::{Passes, Split};
+use crate::download::Watch;
+use crate::engine::{Growth, Linker, Plan, Table};
+use crate::fields::TablePlan;
+use crate::ids::vectors::VectorFile;
+use crate::ids::{Census, Pruner, Vocabulary};
+use crate::recipe::{Recipe, VocabSpec};
+use crate::{Dataset, Error, Result};
+
+fn is_frozen(recipe: &Recipe) -> bool {
+    recipe.reuse.as_ref().is_some_and(|reuse| !reuse.extend)
+}
+
+/// Whether the training split's files are read more than once.
+pub(super) fn rereads_training(recipe: &Recipe) -> bool {
+    let counted = recipe.vocabularies().any(VocabSpec::needs_census) && !is_frozen(recipe);
+    counted || recipe.buckets.edges.are_fitted() || !recipe.inputs.holdout.is_empty()
+}
+
+/// The vector file, and the table that it is for.
+pub(super) fn locate_vectors(plan: &Plan, watch: &Watch<'_>) -> Result<Option<(usize, VectorFile)>> {
+    let mut specs = plan.tables.iter().enumerate().filter_map(|(at, table)| Some((at, table.vocabulary.as_ref()?.vectors.as_ref()?)));
+    match (specs.next(), specs.next()) {
+        (None, _) => Ok(None),
+        (Some((table, spec)), None) => Ok(Some((table, VectorFile::locate(spec, watch)?))),
+        _ => Err(Error::usage("a dataset holds vectors for one vocabulary; give `vectors` to only one in the recipe")),
+    }
+}
+
+fn first_entries(table: &TablePlan, base: Option<&Dataset>) -> Result<Vocabulary> {
+    match (base, &table.vocabulary) {
+        (Some(base), Some(_)) => base.load_vocabulary(&table.name),
+        (Some(base), None) => {
+            let theirs = base.classes(&table.name).unwrap_or_default().iter().map(String::as_bytes);
+            if table.closed && !theirs.clone().zip(&table.seeds).all(|(their, own)| their == own) {
+                return Err(Error::usage("--classes conflicts with the order of the reused dataset's classes; leave it out"));
+            }
+            Vocabulary::starting_with(theirs.chain(table.seeds.iter().map(Vec::as_slice)))
+        }
+        (None, _) => Vocabulary::starting_with(&table.seeds),
+    }
+}
+
+pub(super) fn linker(plan: &Plan, base: Option<&Dataset>, options: &RunOptions) -> Result<Linker> {
+    let vocabularies = plan.tables.iter().filter(|table| table.vocabulary.is_some()).count();
+    let table = |table: &TablePlan| {
+        let growth = match &table.vocabulary {
+            None => Growth::Always,
+            Some(_) if is_frozen(&plan.recipe) => Growth::Frozen,
+            Some(spec) if spec.needs_census() => Growth::Counts,
+            Some(_) => Growth::Training,
+        };
+        Ok(Table {
+            name: table.name.clone(),
+            vocabulary: Arc::new(first_entries(table, base)?),
+            growth,
+            known: None,
+            vectors_from: usize::MAX,
+            memory: options.table_memory() / vocabularies.max(1),
+        })
+    };
+    Ok(Linker { tables: plan.tables.iter().map(table).collect::<Result<_>>()? })
+}
+
+/// Counts the training split, and fills each vocabulary that is ordered or pruned by its counts.
+pub(super) fn take_census(passes: &mut Passes<'_>, training: &Split, linker: &Linker, scratch: &Path) -> Result<()> {
+    let (plan, options) = (passes.plan, passes.options);
+    let counted: Vec<usize> = (0..linker.tables.len()).filter(|at| linker.tables[*at].growth == Growth::Counts).collect();
+    if counted.is_empty() {
+        return Ok(());
+    }
+    let censuses: Vec<Census> = counted.iter().map(|_| Census::new(options.census_memory() / counted.len(), scratch)).collect();
+    passes.survey(training, "counting", |number, segment| {
+        counted.iter().zip(&censuses).try_for_each(|(at, census)| census.add_block(number, &segment.tables[*at]))
+    })?;
+    for (at, census) in counted.into_iter().zip(censuses) {
+        let (table, Some(spec)) = (&linker.tables[at], &plan.tables[at].vocabulary) else { continue };
+        let extending = plan.recipe.reuse.is_some();
+        Pruner { name: &table.name, spec, extending, memory: table.memory, cancel: &options.cancel }.fill(&table.vocabulary, census)?;
+    }
+    Ok(())
+}
