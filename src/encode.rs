@@ -32,12 +32,18 @@ impl Dataset {
         recipe.fields.retain(Field::is_sequence);
         let training = recipe.inputs.training_split().and_then(|name| self.manifest().splits.get(name));
         let ladder = match training.map(|split| &split.edges) {
-            Some(edges) if !edges.is_empty() && recipe.buckets.overflow == Overflow::Truncate && !compat => Ladder::fixed(edges),
+            Some(edges) if !edges.is_empty() && recipe.buckets.overflow == Overflow::Truncate && !compat => {
+                Ladder::fixed(edges)
+            }
             _ => Ladder::Unbucketed,
         };
         let plan = Arc::new(Plan::new(recipe, self.tokenizers()?)?);
         Ok(Encoder {
-            vocabularies: plan.tables.iter().map(|table| self.vocabulary(&table.name)).collect::<Result<_>>()?,
+            vocabularies: plan
+                .tables
+                .iter()
+                .map(|table| self.vocabulary(&table.name))
+                .collect::<Result<_>>()?,
             scanner: Scanner::new(plan.clone()),
             split: SplitPlan { ladder, overflow: Overflow::Truncate, share: None, depth: Depth::Rows },
             plan,
@@ -64,9 +70,13 @@ impl Encoder {
         let skipped = usize::from(self.plan.recipe.compat.is_some());
         if skipped == 0 && cells.len() > self.source_columns().len() {
             let expected = self.source_columns();
-            return Err(Error::Data(format!("the record has {} cells; the dataset reads {expected:?}", cells.len())));
+            return Err(Error::Data(format!(
+                "the record has {} cells; the dataset reads {expected:?}",
+                cells.len()
+            )));
         }
-        let cell = |index: usize| cells.get(index.wrapping_sub(skipped)).map_or(Cell::Null, |text| Cell::Text(text));
+        let cell =
+            |index: usize| cells.get(index.wrapping_sub(skipped)).map_or(Cell::Null, |text| Cell::Text(text));
         self.scanner.begin();
         let added = self.scanner.add(0, &cell, cells.len() + skipped, &self.split);
         let segment = self.scanner.finish();
@@ -90,16 +100,22 @@ impl Encoder {
 
     /// As `encode_record`, for JSON: a string, an array of cells, or an object with the source columns.
     pub(crate) fn encode_json(&mut self, json: &str) -> Result<Vec<(String, Vec<i32>)>> {
-        let record: Value = serde_json::from_str(json).map_err(|error| Error::Data(format!("not JSON: {error}")))?;
+        let record: Value =
+            serde_json::from_str(json).map_err(|error| Error::Data(format!("not JSON: {error}")))?;
         let columns = self.source_columns();
         let cells: Vec<&Value> = match &record {
             Value::Array(cells) => cells.iter().collect(),
             Value::Object(_) => {
-                let named: Option<Vec<&Value>> = columns.iter().map(|column| member(&record, column)).collect();
+                let named: Option<Vec<&Value>> =
+                    columns.iter().map(|column| member(&record, column)).collect();
                 let named = named.filter(|cells| !cells.is_empty());
-                named.or_else(|| Some(vec![member(&record, "text")?]).filter(|_| self.plan.columns.len() == 1)).ok_or_else(|| {
-                    Error::Data(format!("the record needs the keys {columns:?}, or to be an array of those cells"))
-                })?
+                named
+                    .or_else(|| Some(vec![member(&record, "text")?]).filter(|_| self.plan.columns.len() == 1))
+                    .ok_or_else(|| {
+                        Error::Data(format!(
+                            "the record needs the keys {columns:?}, or to be an array of those cells"
+                        ))
+                    })?
             }
             text => vec![text],
         };
@@ -118,7 +134,12 @@ impl Encoder {
 fn member<'a>(record: &'a Value, path: &str) -> Option<&'a Value> {
     let key = |value: &'a Value, key: &str| {
         let (object, key) = (value.as_object()?, key.trim());
-        object.get(key).or_else(|| object.iter().find(|(name, _)| name.trim().to_lowercase() == key.to_lowercase()).map(|found| found.1))
+        object.get(key).or_else(|| {
+            object
+                .iter()
+                .find(|(name, _)| name.trim().to_lowercase() == key.to_lowercase())
+                .map(|found| found.1)
+        })
     };
     key(record, path).or_else(|| path.split('.').try_fold(record, key))
 }

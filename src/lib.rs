@@ -1,16 +1,35 @@
 //! Shardwright compiles text corpora into sharded, length-bucketed Parquet or MindRecord files.
-#![allow(dead_code, unused_imports)]
+//!
+//! Describe a job as a [`Recipe`], run it with [`compile`], and read the result as a [`Dataset`], whose
+//! [`Encoder`] turns new text into the same ids.
+#![warn(missing_docs)]
 
 mod annotate;
+mod bucket;
+mod cli;
 mod dataset;
 mod download;
+mod encode;
+mod engine;
 mod error;
+mod fields;
 mod ids;
+mod pipeline;
 mod read;
 mod recipe;
+mod report;
 mod shard;
+mod sync;
+#[cfg(test)]
+mod testing;
 mod text;
 
 pub use annotate::{Annotation, Entity};
+#[doc(hidden)]
+pub use cli::run as run_command;
+pub use dataset::Dataset;
+pub use encode::Encoder;
 pub use error::{Error, Result};
 pub use ids::vectors::{VectorOptions, Vectors};
+pub use pipeline::{OnProgress, Progress, RunOptions, compile};
+pub use recipe::Recipe;

@@ -76,7 +76,8 @@ impl Runs<'_> {
     /// For each end, the fewest cells with one bucket more than `fewer`, and where that bucket starts.
     fn add_one(&self, fewer: &[u128], ends: Range<usize>, starts: Range<usize>, best: &mut [(u128, usize)]) {
         let end = ends.start + ends.len() / 2;
-        let choices = (starts.start..starts.end.min(end)).map(|start| (fewer[start] + self.cells(start..end), start));
+        let choices =
+            (starts.start..starts.end.min(end)).map(|start| (fewer[start] + self.cells(start..end), start));
         if !ends.is_empty()
             && let Some(choice) = choices.min()
         {
@@ -94,7 +95,10 @@ mod tests {
     use super::*;
 
     fn padding(lengths: &Lengths, edges: &[u32]) -> Option<u64> {
-        lengths.iter().map(|(n, rows)| Some(u64::from(edges.iter().find(|edge| **edge >= n)? - n) * rows)).sum()
+        lengths
+            .iter()
+            .map(|(n, rows)| Some(u64::from(edges.iter().find(|edge| **edge >= n)? - n) * rows))
+            .sum()
     }
 
     proptest! {

@@ -87,7 +87,10 @@ mod tests {
     #[test]
     fn fixed_edges_are_sorted_and_end() {
         let ladder = Ladder::fixed(&[128, 64, 64]);
-        assert_eq!([0, 64, 65, 128, 129].map(|n| ladder.bucket(n)), [Some(64), Some(64), Some(128), Some(128), None]);
+        assert_eq!(
+            [0, 64, 65, 128, 129].map(|n| ladder.bucket(n)),
+            [Some(64), Some(64), Some(128), Some(128), None]
+        );
     }
 
     #[test]

@@ -84,7 +84,10 @@ impl JobArgs {
 /// What comes before `=` names a split, unless the argument starts as only a path would.
 fn split_and_path(input: &str) -> (&str, &str) {
     let is_path = |start: &str| {
-        start.contains("://") || start.starts_with('/') || start.starts_with("./") || start.contains('/') && is_there(input)
+        start.contains("://")
+            || start.starts_with('/')
+            || start.starts_with("./")
+            || start.contains('/') && is_there(input)
     };
     input.split_once('=').filter(|(start, _)| !is_path(start)).unwrap_or(("train", input))
 }

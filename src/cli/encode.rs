@@ -41,8 +41,13 @@ impl Args {
                 break;
             }
             let encoded = match std::str::from_utf8(&line) {
-                _ if line.len() > longest => Err(Error::Data(format!("the line is longer than {longest} bytes"))),
-                Ok(text) => self.encode(&mut encoder, if number == 1 { text.trim_start_matches('\u{feff}') } else { text }),
+                _ if line.len() > longest => {
+                    Err(Error::Data(format!("the line is longer than {longest} bytes")))
+                }
+                Ok(text) => self.encode(
+                    &mut encoder,
+                    if number == 1 { text.trim_start_matches('\u{feff}') } else { text },
+                ),
                 Err(error) => Err(Error::Data(format!("the line is not UTF-8: {error}"))),
             };
             let json = encoded.map_err(|error| Error::input(STDIN, Some(number), error.to_string()))?;
@@ -55,7 +60,8 @@ impl Args {
         let line = line.strip_suffix('\n').map_or(line, |line| line.strip_suffix('\r').unwrap_or(line));
         let is_json = self.jsonl && !line.trim().is_empty();
         let columns = if is_json { encoder.encode_json(line)? } else { encoder.encode_record(&[line])? };
-        let members = columns.iter().map(|(name, ids)| format!("{}: {ids:?}", serde_json::Value::from(name.as_str())));
+        let members =
+            columns.iter().map(|(name, ids)| format!("{}: {ids:?}", serde_json::Value::from(name.as_str())));
         Ok(format!("{{{}}}\n", members.collect::<Vec<_>>().join(", ")))
     }
 }

@@ -12,8 +12,12 @@ use crate::{Dataset, Recipe, Result, RunOptions, compile};
 ///
 /// Takes the script's flags, and writes the same MindRecord files into the current folder.
 #[derive(clap::Args)]
-#[command(rename_all = "snake_case", infer_long_args = true, after_help = "Example:
-  shardwright mindspore-fasttext --train_file train.csv --test_file test.csv --class_num 4 --bucket [64,128,467]")]
+#[command(
+    rename_all = "snake_case",
+    infer_long_args = true,
+    after_help = "Example:
+  shardwright mindspore-fasttext --train_file train.csv --test_file test.csv --class_num 4 --bucket [64,128,467]"
+)]
 pub(super) struct Args {
     /// CSV rows of a label, counted from 1, and one to three texts
     #[arg(long, value_name = "FILE")]

@@ -15,7 +15,13 @@ use crate::{Error, Result};
 
 /// Compiles text corpora into sharded, length-bucketed Parquet or MindRecord files.
 #[derive(Parser)]
-#[command(name = "shardwright", bin_name = "shardwright", version, max_term_width = 110, args_override_self = true)]
+#[command(
+    name = "shardwright",
+    bin_name = "shardwright",
+    version,
+    max_term_width = 110,
+    args_override_self = true
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,

@@ -61,7 +61,11 @@ fn cancel_on_signal(cancel: Arc<AtomicBool>) -> io::Result<()> {
 }
 
 /// Runs a job that a signal cancels, with a progress bar if there is a terminal to draw it on.
-pub(super) fn attend<T>(mut options: RunOptions, quiet: bool, job: impl FnOnce(&RunOptions) -> Result<T>) -> Result<T> {
+pub(super) fn attend<T>(
+    mut options: RunOptions,
+    quiet: bool,
+    job: impl FnOnce(&RunOptions) -> Result<T>,
+) -> Result<T> {
     cancel_on_signal(options.cancel.clone()).at("signal handler")?;
     let bar = (!quiet && io::stderr().is_terminal()).then(ProgressBar::no_length);
     if let Some(bar) = bar.clone() {
@@ -76,10 +80,14 @@ fn draw(bar: &ProgressBar, progress: Progress<'_>) {
     let task = printable(progress.task);
     if bar.message() != task {
         let template = match progress.total {
-            Some(_) => "{msg} {wide_bar} {decimal_bytes}/{decimal_total_bytes}, {decimal_bytes_per_sec}, {eta} left",
+            Some(_) => {
+                "{msg} {wide_bar} {decimal_bytes}/{decimal_total_bytes}, {decimal_bytes_per_sec}, {eta} left"
+            }
             None => "{msg} {decimal_bytes}, {decimal_bytes_per_sec}",
         };
-        bar.set_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()));
+        bar.set_style(
+            ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()),
+        );
         bar.set_length(progress.total.unwrap_or(0));
         bar.reset();
         bar.set_message(task);

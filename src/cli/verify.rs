@@ -18,7 +18,14 @@ impl Args {
     pub fn run(self) -> Result<()> {
         let dataset = Dataset::open(&self.dir)?;
         dataset.verify()?;
-        let (files, rows) = (dataset.manifest().all_files().count(), dataset.manifest().shards.iter().map(|shard| shard.rows));
-        print(&printable(&format!("{}: whole; {files} files and {} rows checked\n", self.dir.display(), rows.sum::<u64>())))
+        let (files, rows) = (
+            dataset.manifest().all_files().count(),
+            dataset.manifest().shards.iter().map(|shard| shard.rows),
+        );
+        print(&printable(&format!(
+            "{}: whole; {files} files and {} rows checked\n",
+            self.dir.display(),
+            rows.sum::<u64>()
+        )))
     }
 }

@@ -24,7 +24,8 @@ fn feature(manifest: &Manifest, column: &ColumnRecord) -> String {
     let classes = column.ids.as_ref().and_then(|name| manifest.classes.get(name));
     let kind = match (classes.filter(|names| (1..=MOST_NAMED_CLASSES).contains(&names.len())), column.kind) {
         (Some(names), _) => {
-            let names = names.iter().enumerate().map(|(id, name)| format!("\n          '{id}': {}", quoted(name)));
+            let names =
+                names.iter().enumerate().map(|(id, name)| format!("\n          '{id}': {}", quoted(name)));
             format!("\n      class_label:\n        names:{}", names.collect::<String>())
         }
         (None, ColumnType::Int32List) => " int32".into(),
@@ -40,7 +41,8 @@ pub(crate) fn card(manifest: &Manifest) -> String {
     if manifest.recipe.output.format == ShardFormat::Parquet {
         card.push_str("---\nconfigs:\n- config_name: default\n  data_files:\n");
         for (name, _) in splits.iter().filter(|(_, split)| split.rows.written > 0) {
-            let _ = writeln!(card, "  - split: {}\n    path: \"data/split={name}/*/*.parquet\"", quoted(name));
+            let _ =
+                writeln!(card, "  - split: {}\n    path: \"data/split={name}/*/*.parquet\"", quoted(name));
         }
         card.push_str("dataset_info:\n  features:\n");
         card.extend(manifest.columns.iter().map(|column| feature(manifest, column)));

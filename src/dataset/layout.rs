@@ -29,7 +29,9 @@ impl FolderLayout {
 
     pub fn shard(self, split: &str, bucket: u32, number: usize, extension: &str) -> String {
         match self {
-            Self::Partitioned => format!("data/split={split}/bucket={bucket}/{split}-{number:05}.{extension}"),
+            Self::Partitioned => {
+                format!("data/split={split}/bucket={bucket}/{split}-{number:05}.{extension}")
+            }
             Self::Script => format!("{split}_dataset_bs_{bucket}.{extension}"),
         }
     }

@@ -16,5 +16,7 @@ use crate::{Error, Result};
 
 /// Indented JSON that ends in a line feed.
 pub(crate) fn to_json(value: &impl serde::Serialize) -> Result<String> {
-    serde_json::to_string_pretty(value).map(|json| json + "\n").map_err(|error| Error::Internal(error.to_string()))
+    serde_json::to_string_pretty(value)
+        .map(|json| json + "\n")
+        .map_err(|error| Error::Internal(error.to_string()))
 }

@@ -69,10 +69,13 @@ impl Dataset {
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         fs::metadata(path).at(path)?;
-        let root = path.parent().filter(|_| path.ends_with(FolderLayout::Script.meta_folder())).unwrap_or(path);
+        let root =
+            path.parent().filter(|_| path.ends_with(FolderLayout::Script.meta_folder())).unwrap_or(path);
         let layouts = [FolderLayout::Partitioned, FolderLayout::Script];
         let layout = layouts.into_iter().find(|layout| root.join(layout.meta(MANIFEST)).exists());
-        let layout = layout.ok_or_else(|| Error::dataset(root, "not a Shardwright dataset: _meta/manifest.json is missing"))?;
+        let layout = layout.ok_or_else(|| {
+            Error::dataset(root, "not a Shardwright dataset: _meta/manifest.json is missing")
+        })?;
         let file = root.join(layout.meta(MANIFEST));
         let manifest = parse(&fs::read(&file).at(&file)?).map_err(|cause| Error::dataset(&file, cause))?;
         Ok(Self::new(root, layout, manifest))
@@ -105,7 +108,15 @@ impl Dataset {
 
     /// The rows in the shards of a split.
     pub fn rows(&self, split: &str) -> Option<u64> {
-        Some(self.manifest().splits.get(split)?.buckets.iter().map(|bucket| bucket.rows).fold(0, u64::saturating_add))
+        Some(
+            self.manifest()
+                .splits
+                .get(split)?
+                .buckets
+                .iter()
+                .map(|bucket| bucket.rows)
+                .fold(0, u64::saturating_add),
+        )
     }
 
     /// The class names of a label column, in id order, if its classes have names.
@@ -130,10 +141,13 @@ impl Dataset {
         if manifest.vocabularies.contains_key(name) {
             return self.vocabulary(name).map(Meanings::Vocabulary);
         }
-        let tokenizer = manifest.recipe.tokenizer_of(column).map(|name| self.tokenizers()?.get(name)).transpose()?;
+        let tokenizer =
+            manifest.recipe.tokenizer_of(column).map(|name| self.tokenizers()?.get(name)).transpose()?;
         match tokenizer {
             Some(AnyTokenizer::Subwords(pieces)) => Ok(Meanings::Subwords(pieces)),
-            Some(AnyTokenizer::Words(_)) => Err(Error::usage(format!("{column:?} is hashed, so it has no vocabulary"))),
+            Some(AnyTokenizer::Words(_)) => {
+                Err(Error::usage(format!("{column:?} is hashed, so it has no vocabulary")))
+            }
             None => {
                 let names: Vec<&String> = manifest.vocabularies.keys().collect();
                 Err(Error::usage(format!("{column:?} has no vocabulary; the dataset's are {names:?}")))
@@ -167,7 +181,8 @@ impl Dataset {
     /// A copy of a vocabulary that the caller may add to.
     pub(crate) fn load_vocabulary(&self, name: &str) -> Result<Vocabulary> {
         let record = self.manifest().vocabularies.get(name);
-        let record = record.ok_or_else(|| Error::dataset(self.path(), format!("it has no vocabulary {name:?}")))?;
+        let record =
+            record.ok_or_else(|| Error::dataset(self.path(), format!("it has no vocabulary {name:?}")))?;
         vocab_file::load(&self.checked(&record.path)?)
     }
 
@@ -177,7 +192,8 @@ impl Dataset {
         for name in self.recipe().tokenizer_names() {
             tokenizers.load(name, || {
                 let record = self.manifest().tokenizers.get(name);
-                let record = record.ok_or_else(|| Error::dataset(self.path(), format!("it has no copy of {name}")))?;
+                let record =
+                    record.ok_or_else(|| Error::dataset(self.path(), format!("it has no copy of {name}")))?;
                 let path = self.checked(&record.path)?;
                 fs::read(&path).at(path)
             })?;
@@ -188,7 +204,10 @@ impl Dataset {
     /// The path of one of its files, once that is known to be whole.
     pub(crate) fn checked(&self, path: &str) -> Result<PathBuf> {
         let record = self.manifest().all_files().find(|file| file.path == path);
-        self.check_file(record.ok_or_else(|| Error::dataset(self.path(), format!("its manifest does not list {path}")))?)?;
+        self.check_file(
+            record
+                .ok_or_else(|| Error::dataset(self.path(), format!("its manifest does not list {path}")))?,
+        )?;
         Ok(self.path().join(path))
     }
 
@@ -214,7 +233,9 @@ fn parse(json: &[u8]) -> Result<Manifest, String> {
     let damaged = |error: serde_json::Error| format!("the manifest is damaged: {error}");
     let Versioned { format_version } = serde_json::from_slice(json).map_err(damaged)?;
     if format_version != FORMAT_VERSION {
-        return Err(format!("format version {format_version} is not known to this release; upgrade Shardwright"));
+        return Err(format!(
+            "format version {format_version} is not known to this release; upgrade Shardwright"
+        ));
     }
     let manifest: Manifest = serde_json::from_slice(json).map_err(damaged)?;
     manifest.recipe.validate().map_err(|error| format!("its recipe is damaged: {error}"))?;

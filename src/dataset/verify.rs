@@ -27,7 +27,8 @@ impl Dataset {
         }
         let intact = manifest.shards.iter().filter(|shard| !damaged.contains(&shard.file.path));
         faults.extend(intact.filter_map(|shard| self.check_shard(shard).err()));
-        faults.extend(manifest.splits.iter().filter_map(|(name, split)| self.check_ledger(name, split).err()));
+        faults
+            .extend(manifest.splits.iter().filter_map(|(name, split)| self.check_ledger(name, split).err()));
         if !damaged.contains(&self.layout().meta(REJECTS)) {
             faults.extend(self.check_rejects().err());
         }
@@ -49,7 +50,9 @@ impl Dataset {
         let rows = reader.group_rows().iter().sum::<usize>() as u64;
         let schema = self.manifest().schema();
         // MindRecord keeps its columns in an order of its own.
-        if reader.columns().len() != schema.len() || !schema.iter().all(|column| reader.columns().contains(column)) {
+        if reader.columns().len() != schema.len()
+            || !schema.iter().all(|column| reader.columns().contains(column))
+        {
             Err(Error::dataset(path, "its columns are not those of the manifest"))
         } else if rows != shard.rows {
             Err(Error::dataset(path, format!("it holds {rows} rows, and the manifest says {}", shard.rows)))
@@ -64,7 +67,8 @@ impl Dataset {
         let stored = sum(&mut shards.map(|shard| shard.rows));
         let (rows, written) = (split.rows, u128::from(split.rows.written));
         let in_parts = self.manifest().recipe.buckets.overflow == Overflow::Split;
-        let sound = u128::from(rows.read) == sum(&mut [rows.written, rows.skipped, rows.rejected].into_iter())
+        let sound = u128::from(rows.read)
+            == sum(&mut [rows.written, rows.skipped, rows.rejected].into_iter())
             && stored == sum(&mut split.buckets.iter().map(|bucket| bucket.rows))
             && (stored == written || in_parts && stored > written);
         let fault = || format!("the row counts of split {name} do not add up; its shards hold {stored}");
@@ -76,8 +80,10 @@ impl Dataset {
         let lines = std::io::BufRead::split(std::io::BufReader::new(fs::File::open(&path).at(&path)?), b'\n');
         let listed = lines.into_iter().try_fold(0, |count: u128, line| line.map(|_| count + 1)).at(&path)?;
         let splits = self.manifest().splits.values();
-        let dropped: u128 = splits.map(|split| u128::from(split.rows.skipped) + u128::from(split.rows.rejected)).sum();
-        let fault = || format!("it lists {listed} rows, and the manifest says that {dropped} were not written");
+        let dropped: u128 =
+            splits.map(|split| u128::from(split.rows.skipped) + u128::from(split.rows.rejected)).sum();
+        let fault =
+            || format!("it lists {listed} rows, and the manifest says that {dropped} were not written");
         if listed == dropped { Ok(()) } else { Err(Error::dataset(&path, fault())) }
     }
 

@@ -55,10 +55,14 @@ pub(crate) fn load(path: &Path) -> Result<Vocabulary> {
     for group in 0..reader.group_rows().len() {
         let batch = reader.read_group(group, &[1, 2, 3, 4, 5])?;
         use Column::{Int32, Int64, Text};
-        let [Text(tokens), Int64(counts), Int32(specials), Int32(prefixes), Int32(lasts)] = &batch.columns[..] else {
+        let [Text(tokens), Int64(counts), Int32(specials), Int32(prefixes), Int32(lasts)] =
+            &batch.columns[..]
+        else {
             return Err(damaged());
         };
-        for ((((token, count), special), prefix), last) in tokens.rows().zip(counts).zip(specials).zip(prefixes).zip(lasts) {
+        for ((((token, count), special), prefix), last) in
+            tokens.rows().zip(counts).zip(specials).zip(prefixes).zip(lasts)
+        {
             let added = match (*prefix, *special) {
                 (NO_PART, 0) => restorer.word(token, *count as u64),
                 (NO_PART, _) => restorer.word(&[&[RESERVED], token].concat(), *count as u64),

@@ -19,7 +19,13 @@ pub(crate) struct Origin {
 }
 
 /// One batch for each bucket that has rows, ascending. Rows keep their order within it.
-pub(crate) fn emit(plan: &Plan, segment: &Segment, maps: &[IdMap], origin: Origin, pad: Pad) -> Vec<(u32, Batch)> {
+pub(crate) fn emit(
+    plan: &Plan,
+    segment: &Segment,
+    maps: &[IdMap],
+    origin: Origin,
+    pad: Pad,
+) -> Vec<(u32, Batch)> {
     let mut buckets: BTreeMap<u32, Vec<usize>> = BTreeMap::new();
     for (at, row) in segment.rows.iter().enumerate() {
         if let Some(bucket) = row.bucket {

@@ -41,7 +41,11 @@ pub(crate) struct Linker {
 impl Linker {
     /// The parallel half: the ids that the segment's entries have so far.
     pub fn look_up(&self, segment: &Segment) -> Vec<IdMap> {
-        self.tables.iter().zip(&segment.tables).map(|(table, entries)| table.vocabulary.look_up(entries)).collect()
+        self.tables
+            .iter()
+            .zip(&segment.tables)
+            .map(|(table, entries)| table.vocabulary.look_up(entries))
+            .collect()
     }
 
     /// The half that segments take in input order. What `maps` still misses afterwards is unknown.

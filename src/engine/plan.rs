@@ -58,7 +58,12 @@ impl Plan {
             cells += field.columns().len();
             columns.extend(stage.columns());
             let is_sequence = field.is_sequence();
-            fields.push(FieldPlan { stage, cells: first_cell..cells, columns: first_column..columns.len(), is_sequence });
+            fields.push(FieldPlan {
+                stage,
+                cells: first_cell..cells,
+                columns: first_column..columns.len(),
+                is_sequence,
+            });
         }
         let tables = setup.tables;
         let by = recipe.fields.iter().position(|field| Some(field.name()) == recipe.buckets.by.as_deref());
@@ -81,8 +86,13 @@ impl Plan {
     }
 }
 
-fn output_columns(recipe: &Recipe, columns: &[ColumnPlan], length_at: usize) -> Result<Vec<(ColumnSpec, Slot)>> {
-    let mut output: Vec<_> = (0..).zip(columns).map(|(at, column)| (column.spec.clone(), Slot::Field(at))).collect();
+fn output_columns(
+    recipe: &Recipe,
+    columns: &[ColumnPlan],
+    length_at: usize,
+) -> Result<Vec<(ColumnSpec, Slot)>> {
+    let mut output: Vec<_> =
+        (0..).zip(columns).map(|(at, column)| (column.spec.clone(), Slot::Field(at))).collect();
     if recipe.compat.is_some() {
         let name = format!("{}_length", columns[0].spec.name);
         output.insert(length_at, (ColumnSpec::new(name, ColumnType::Int32List), Slot::PaddedLength));
@@ -97,7 +107,9 @@ fn output_columns(recipe: &Recipe, columns: &[ColumnPlan], length_at: usize) -> 
     // Readers add the first two from the folder names, and the loader the third. Some ignore case.
     let mut names: HashSet<String> = ["split", "bucket", "valid"].map(str::to_owned).into();
     match output.iter().find(|(spec, _)| !names.insert(spec.name.to_lowercase())) {
-        Some((spec, _)) => Err(Error::usage(format!("the column name {:?} is taken; rename the field", spec.name))),
+        Some((spec, _)) => {
+            Err(Error::usage(format!("the column name {:?} is taken; rename the field", spec.name)))
+        }
         None => Ok(output),
     }
 }
@@ -112,7 +124,11 @@ pub(crate) fn wanted(recipe: &Recipe, training: bool) -> Vec<Wanted> {
             _ => Role::Other,
         };
         let required = training || field.label().is_none();
-        wanted.extend(field.columns().into_iter().map(|column| Wanted { column: column.clone(), required, role }));
+        wanted.extend(field.columns().into_iter().map(|column| Wanted {
+            column: column.clone(),
+            required,
+            role,
+        }));
     }
     wanted
 }

@@ -86,7 +86,10 @@ impl Scanner {
         for (room, column) in self.room.iter_mut().zip(&self.segment.columns) {
             *room = if let Column::Int32List(list) = column { list.values.len() } else { 0 };
         }
-        Segment { tables: self.tables.iter_mut().map(Entries::take).collect(), ..std::mem::take(&mut self.segment) }
+        Segment {
+            tables: self.tables.iter_mut().map(Entries::take).collect(),
+            ..std::mem::take(&mut self.segment)
+        }
     }
 
     fn record(&mut self, record: &Record<'_>, split: &SplitPlan) -> Result<()> {
@@ -120,7 +123,8 @@ impl Scanner {
         if record.problem().is_some() {
             return SplitPlan::HASHES - 1;
         }
-        let cells = self.plan.fields.iter().filter(|field| field.is_sequence).flat_map(|field| field.cells.clone());
+        let cells =
+            self.plan.fields.iter().filter(|field| field.is_sequence).flat_map(|field| field.cells.clone());
         let state = cells.enumerate().fold(Murmur::default(), |state, (position, index)| {
             let state = if position > 0 { state.then_bytes(b"\n") } else { state };
             match record.cell(index) {
@@ -158,7 +162,12 @@ impl Scanner {
     }
 
     /// Text is read first, because a row with none is skipped whatever its label.
-    fn read<'a>(&mut self, record: &'a dyn Fn(usize) -> Cell<'a>, count: usize, notes: &mut Notes) -> Result<(), Refusal> {
+    fn read<'a>(
+        &mut self,
+        record: &'a dyn Fn(usize) -> Cell<'a>,
+        count: usize,
+        notes: &mut Notes,
+    ) -> Result<(), Refusal> {
         for sequences in [true, false] {
             for (field, plan) in self.fields.iter_mut().zip(&self.plan.fields) {
                 // The MindSpore script takes the first cell as the label and all others as text.
@@ -200,7 +209,10 @@ impl Scanner {
                 *if field.length(start..middle) <= longest { &mut fits } else { &mut too_many } = middle;
             }
             if fits == start {
-                return Err(Refusal::Reject(format!("{}, too few for one token; raise --buckets", too_long())));
+                return Err(Refusal::Reject(format!(
+                    "{}, too few for one token; raise --buckets",
+                    too_long()
+                )));
             }
             self.parts.push(start..fits);
             start = fits;
@@ -210,7 +222,12 @@ impl Scanner {
 
     fn write(&mut self, record: u64, part: u32, tokens: Range<usize>, split: &SplitPlan) -> Result<()> {
         let length = self.fields[self.plan.by].length(tokens.clone());
-        self.segment.rows.push(RowInfo { record, part, length: length as u32, bucket: split.ladder.bucket(length) });
+        self.segment.rows.push(RowInfo {
+            record,
+            part,
+            length: length as u32,
+            bucket: split.ladder.bucket(length),
+        });
         if split.depth == Depth::Lengths {
             return Ok(());
         }

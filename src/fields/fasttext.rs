@@ -25,7 +25,12 @@ impl Stage {
     pub fn new(field: &TextField, tokenizer: Arc<Tokenizer>, setup: &mut Setup<'_>) -> Result<Self> {
         // These two are ordinary words to the script, so text can spell them.
         let seeds = vec![b"PAD".to_vec(), b"UNK".to_vec()];
-        let table = setup.table(TablePlan { name: field.name.clone(), seeds, closed: false, vocabulary: Some(VocabSpec::default()) })?;
+        let table = setup.table(TablePlan {
+            name: field.name.clone(),
+            seeds,
+            closed: false,
+            vocabulary: Some(VocabSpec::default()),
+        })?;
         Ok(Self { name: field.name.clone(), tokenizer, order: field.ngrams.unwrap_or(1) as usize, table })
     }
 }
@@ -88,7 +93,9 @@ impl FieldScanner for Scanner {
         if !(1..=texts.len()).contains(&cells.count) {
             let columns = cells.count + 1;
             let plural = if columns == 1 { "" } else { "s" };
-            return Err(Refusal::Reject(format!("the row has {columns} column{plural}; 2, 3 or 4 are expected")));
+            return Err(Refusal::Reject(format!(
+                "the row has {columns} column{plural}; 2, 3 or 4 are expected"
+            )));
         }
         for (index, text) in texts.iter_mut().enumerate().take(cells.count) {
             *text = cells.text(index)?;
@@ -114,7 +121,8 @@ impl FieldScanner for Scanner {
     fn write(&mut self, _: Range<usize>, columns: &mut [Column], tables: &mut [Entries]) -> Result<()> {
         let (list, entries) = (first_list(columns)?, &mut tables[self.table]);
         let first = list.values.len();
-        list.values.extend(self.tokens.iter().map(|token| entries.word(self.lexer.text(*token).as_bytes()) as i32));
+        list.values
+            .extend(self.tokens.iter().map(|token| entries.word(self.lexer.text(*token).as_bytes()) as i32));
         // With the tokens joined by spaces, each n-gram's text is one stretch of the whole.
         self.tagged.clear();
         self.spans.clear();
@@ -125,7 +133,8 @@ impl FieldScanner for Scanner {
             self.tagged.push(' ');
         }
         let joined = self.tagged.as_bytes();
-        let grams = self.spans.windows(self.order).map(|gram| &joined[gram[0].start..gram[self.order - 1].end]);
+        let grams =
+            self.spans.windows(self.order).map(|gram| &joined[gram[0].start..gram[self.order - 1].end]);
         list.values.extend(grams.map(|gram| entries.word(gram) as i32));
         entries.count(&list.values[first..]);
         list.end_row();

@@ -5,7 +5,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::label_cell::{MISSING, each_label, real_number, switch, whole_number};
-use super::{Cells, ColumnPlan, FieldScanner, FieldStage, IGNORED, Notes, Refusal, Setup, TablePlan, mismatch};
+use super::{
+    Cells, ColumnPlan, FieldScanner, FieldStage, IGNORED, Notes, Refusal, Setup, TablePlan, mismatch,
+};
 use crate::Result;
 use crate::ids::Entries;
 use crate::read::Cell;
@@ -24,8 +26,22 @@ impl Stage {
     pub fn new(kind: LabelKind, field: &LabelField, setup: &mut Setup<'_>) -> Result<Self> {
         let named = kind == LabelKind::Class || kind == LabelKind::Multi && field.numbers != Some(true);
         let switches = (field.columns.len() > 1).then_some(&field.columns);
-        let seeds = field.classes.as_ref().or(switches).into_iter().flatten().map(|name| name.trim().into()).collect();
-        let classes = named.then(|| setup.table(TablePlan { name: field.name.clone(), seeds, closed: field.classes.is_some(), vocabulary: None }));
+        let seeds = field
+            .classes
+            .as_ref()
+            .or(switches)
+            .into_iter()
+            .flatten()
+            .map(|name| name.trim().into())
+            .collect();
+        let classes = named.then(|| {
+            setup.table(TablePlan {
+                name: field.name.clone(),
+                seeds,
+                closed: field.classes.is_some(),
+                vocabulary: None,
+            })
+        });
         let column_type = match kind {
             // The MindSpore script stores its label as a list of one.
             LabelKind::Int if setup.recipe.compat.is_some() => ColumnType::Int32List,
@@ -36,7 +52,10 @@ impl Stage {
         Ok(Self {
             kind,
             field: Arc::new(field.clone()),
-            listed: field.classes.as_ref().map(|names| Arc::new(names.iter().map(|name| name.trim().into()).collect())),
+            listed: field
+                .classes
+                .as_ref()
+                .map(|names| Arc::new(names.iter().map(|name| name.trim().into()).collect())),
             column: ColumnPlan { table: classes.transpose()?, ..ColumnPlan::plain(&field.name, column_type) },
         })
     }
@@ -48,7 +67,13 @@ impl FieldStage for Stage {
     }
 
     fn scanner(&self) -> Box<dyn FieldScanner> {
-        Box::new(Scanner { stage: self.clone(), numbers: Vec::new(), names: Ragged::default(), applies: Vec::new(), real: 0.0 })
+        Box::new(Scanner {
+            stage: self.clone(),
+            numbers: Vec::new(),
+            names: Ragged::default(),
+            applies: Vec::new(),
+            real: 0.0,
+        })
     }
 }
 
@@ -76,7 +101,8 @@ impl Scanner {
         }
         let label = match &self.stage.listed {
             None => label,
-            Some(listed) => match listed.get(label).or_else(|| listed.get(&whole_number(label)?.to_string())) {
+            Some(listed) => match listed.get(label).or_else(|| listed.get(&whole_number(label)?.to_string()))
+            {
                 Some(label) => label,
                 None if applies => return Err(format!("label {} is not in --classes", shown(label))),
                 None => return Ok(()),
@@ -96,7 +122,8 @@ impl Scanner {
             format!("label {} is not a whole number; {advice}", shown(label))
         })?;
         let number = number.saturating_sub(self.stage.field.base.unwrap_or(0).into());
-        let fits = i32::try_from(number).map_err(|_| format!("label {} does not fit int32; use --label-kind class", shown(label)))?;
+        let fits = i32::try_from(number)
+            .map_err(|_| format!("label {} does not fit int32; use --label-kind class", shown(label)))?;
         if fits < 0 && self.stage.kind == LabelKind::Multi {
             return Err(format!("label {} gives a negative class id; check --label-base", shown(label)));
         }
@@ -108,7 +135,8 @@ impl Scanner {
         let field = self.stage.field.clone();
         field.columns.iter().enumerate().try_for_each(|(index, column)| match cells.get(index) {
             Cell::Text(text) if !text.trim().is_empty() => {
-                let applies = switch(text).ok_or_else(|| format!("column {column:?} holds {}, not 0 or 1", shown(text)))?;
+                let applies = switch(text)
+                    .ok_or_else(|| format!("column {column:?} holds {}, not 0 or 1", shown(text)))?;
                 self.add(column.trim(), applies)
             }
             _ => Err(format!("column {column:?} has no 0 or 1")),
@@ -149,7 +177,8 @@ impl FieldScanner for Scanner {
             self.real = f32::NAN;
             return Ok(());
         }
-        if cells.count > 1 { self.read_switches(cells) } else { self.read_cell(cells.get(0)) }.map_err(Refusal::Reject)
+        if cells.count > 1 { self.read_switches(cells) } else { self.read_cell(cells.get(0)) }
+            .map_err(Refusal::Reject)
     }
 
     fn write(&mut self, _: Range<usize>, columns: &mut [Column], tables: &mut [Entries]) -> Result<()> {

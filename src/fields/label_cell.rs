@@ -29,14 +29,20 @@ pub(super) fn switch(text: &str) -> Option<bool> {
 
 /// Visits each label of a list, with whether it applies to the row. Only a `cats` object names labels
 /// that do not.
-pub(super) fn each_label(cell: Cell<'_>, visit: &mut dyn FnMut(&str, bool) -> Result<(), String>) -> Result<(), String> {
+pub(super) fn each_label(
+    cell: Cell<'_>,
+    visit: &mut dyn FnMut(&str, bool) -> Result<(), String>,
+) -> Result<(), String> {
     let (Cell::Text(text) | Cell::Json(text)) = cell else { return Err(MISSING.into()) };
     let text = text.trim();
     match text.starts_with(['[', '{']).then(|| serde_json::from_str(text)) {
         Some(Ok(Value::Array(items))) => items.iter().try_for_each(|item| visit(scalar(item)?.trim(), true)),
         Some(Ok(Value::Object(scores))) => scores.iter().try_for_each(|(name, score)| {
             let applies = score.as_bool().or(score.as_f64().map(|score| score >= 0.5));
-            visit(name.trim(), applies.ok_or_else(|| format!("the score of {name:?} is not a number or boolean"))?)
+            visit(
+                name.trim(),
+                applies.ok_or_else(|| format!("the score of {name:?} is not a number or boolean"))?,
+            )
         }),
         Some(_) if text.starts_with('{') => Err("the labels are not valid JSON".into()),
         _ => each_listed(text, &mut |name| visit(name, true)),
@@ -57,7 +63,8 @@ fn scalar(item: &Value) -> Result<Cow<'_, str>, String> {
 fn each_listed(text: &str, visit: &mut dyn FnMut(&str) -> Result<(), String>) -> Result<(), String> {
     let bracketed = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
     let mut rest = bracketed.unwrap_or(text);
-    let numeric = rest.split([',', ';', '|', ' ']).all(|item| item.is_empty() || whole_number(item).is_some());
+    let numeric =
+        rest.split([',', ';', '|', ' ']).all(|item| item.is_empty() || whole_number(item).is_some());
     let separates = |letter: char| matches!(letter, ',' | ';' | '|') || numeric && letter == ' ';
     loop {
         rest = rest.trim_start_matches(|letter: char| separates(letter) || letter.is_whitespace());
@@ -98,13 +105,18 @@ pub(crate) fn shape(cell: Cell<'_>) -> Shape {
         Ok(())
     });
     // `[deleted]` is a name, `['a']` and `[1, 2]` are lists.
-    let structured = text.starts_with('{') || text.starts_with('[') && (numbers || text.contains(['\'', '"']));
+    let structured =
+        text.starts_with('{') || text.starts_with('[') && (numbers || text.contains(['\'', '"']));
     match () {
         () if text.is_empty() => Shape::Empty,
         () if whole_number(text).is_some() => Shape::Whole,
         () if real_number(text).is_some() => Shape::Real,
         () if matches!(cell, Cell::Json(_)) || structured && listed.is_ok() => {
-            if numbers { Shape::Numbers } else { Shape::Names }
+            if numbers {
+                Shape::Numbers
+            } else {
+                Shape::Names
+            }
         }
         () if count > 1 && numbers => Shape::MaybeNumbers,
         () if count > 1 => Shape::MaybeNames,
@@ -127,7 +139,9 @@ mod tests {
 
     #[test]
     fn lists_are_read_however_they_were_saved() {
-        for text in ["a b,c", " a b ; c ", "a b|c|", r#"["a b","c"]"#, "['a b', 'c']", "['a b' 'c']", "[a b, c]"] {
+        for text in
+            ["a b,c", " a b ; c ", "a b|c|", r#"["a b","c"]"#, "['a b', 'c']", "['a b' 'c']", "[a b, c]"]
+        {
             assert_eq!(applying(text).unwrap(), ["a b", "c"], "{text}");
         }
         for text in ["3,17", "3 17", "[3, 17]", "[ 3 17]"] {

@@ -126,7 +126,9 @@ impl Setup<'_> {
     pub fn table(&mut self, table: TablePlan) -> Result<usize> {
         match self.tables.iter().position(|known| known.name == table.name) {
             Some(number) if self.tables[number] == table => Ok(number),
-            Some(_) => Err(Error::usage(format!("fields that share {:?} give it different settings", table.name))),
+            Some(_) => {
+                Err(Error::usage(format!("fields that share {:?} give it different settings", table.name)))
+            }
             None => {
                 self.tables.push(table);
                 Ok(self.tables.len() - 1)
@@ -137,8 +139,13 @@ impl Setup<'_> {
     pub fn stage(&mut self, field: &Field) -> Result<Box<dyn FieldStage>> {
         let compat = self.recipe.compat.is_some();
         Ok(match (field, field.label()) {
-            (Field::Text(text), _) => match self.tokenizers.get(text.tokenizer.as_deref().unwrap_or_default())? {
-                AnyTokenizer::Words(tokenizer) if compat => Box::new(fasttext::Stage::new(text, tokenizer, self)?),
+            (Field::Text(text), _) => match self
+                .tokenizers
+                .get(text.tokenizer.as_deref().unwrap_or_default())?
+            {
+                AnyTokenizer::Words(tokenizer) if compat => {
+                    Box::new(fasttext::Stage::new(text, tokenizer, self)?)
+                }
                 AnyTokenizer::Words(tokenizer) => Box::new(text::Stage::new(text, tokenizer, self)?),
                 AnyTokenizer::Subwords(tokenizer) => Box::new(subword::Stage::new(text, tokenizer, self)?),
             },

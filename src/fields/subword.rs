@@ -26,15 +26,22 @@ impl Stage {
             (field.ids.is_some(), "--hash, --vectors or the options of a vocabulary"),
             (field.sentence_tags == Some(true), "sentence tags"),
             (field.ngrams.is_some_and(|order| order > 1), "--ngrams"),
-            (field.pair.is_some() && setup.recipe.buckets.overflow == Overflow::Split, "--pair and --overflow split"),
+            (
+                field.pair.is_some() && setup.recipe.buckets.overflow == Overflow::Split,
+                "--pair and --overflow split",
+            ),
         ];
         if let Some((_, what)) = refused.iter().find(|(given, _)| *given) {
-            return Err(Error::usage(format!("a subword tokenizer brings its own ids, and does not go with {what}")));
+            return Err(Error::usage(format!(
+                "a subword tokenizer brings its own ids, and does not go with {what}"
+            )));
         }
         let specials = tokenizer.specials(field.pair.is_some());
         let room = field.max_tokens.map_or(usize::MAX, |most| (most as usize).saturating_sub(specials));
         if room == 0 {
-            return Err(Error::usage(format!("--max-tokens must be above the tokenizer's {specials} special tokens")));
+            return Err(Error::usage(format!(
+                "--max-tokens must be above the tokenizer's {specials} special tokens"
+            )));
         }
         let pad = setup.pad_id(&field.name, tokenizer.pad_id().unwrap_or(0));
         Ok(Self { field: field.clone(), tokenizer, pad, room })
@@ -118,7 +125,12 @@ impl FieldScanner for Scanner {
             }
             [Column::Int32List(ids), Column::Int32List(types)] => {
                 let kept = cut_pair(first.len(), second.len(), tokens.len());
-                self.tokenizer.assemble(&first[..kept.0], Some(&second[..kept.1]), &mut ids.values, &mut types.values);
+                self.tokenizer.assemble(
+                    &first[..kept.0],
+                    Some(&second[..kept.1]),
+                    &mut ids.values,
+                    &mut types.values,
+                );
                 ids.end_row();
                 types.end_row();
             }

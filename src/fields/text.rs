@@ -141,8 +141,9 @@ impl<N: Numbering> FieldScanner for Scanner<N> {
 
     fn write(&mut self, tokens: Range<usize>, columns: &mut [Column], tables: &mut [Entries]) -> Result<()> {
         let list = first_list(columns)?;
-        let breaks = self.tagged.then(|| &self.starts[self.breaks(&tokens)]);
-        let row = Row { lexer: &self.lexer, tokens: &self.tokens, range: tokens, breaks, orders: self.orders };
+        let breaks = Some(&self.starts[self.breaks(&tokens)]).filter(|_| self.tagged);
+        let row =
+            Row { lexer: &self.lexer, tokens: &self.tokens, range: tokens, breaks, orders: self.orders };
         self.numbering.write(&row, &mut list.values, tables);
         list.end_row();
         Ok(())

@@ -43,7 +43,10 @@ impl Tokenizers {
     }
 
     pub fn get(&self, name: &str) -> Result<AnyTokenizer> {
-        self.loaded.get(name).cloned().ok_or_else(|| Error::Internal(format!("tokenizer {name:?} is not loaded")))
+        self.loaded
+            .get(name)
+            .cloned()
+            .ok_or_else(|| Error::Internal(format!("tokenizer {name:?} is not loaded")))
     }
 }
 

@@ -43,7 +43,9 @@ struct Partition {
 impl Partition {
     fn add(&mut self, key: &[u8], tally: Tally) {
         match self.tallies.get_mut(self.keys.add(key) as usize) {
-            Some(known) => *known = Tally { count: known.count + tally.count, first: known.first.min(tally.first) },
+            Some(known) => {
+                *known = Tally { count: known.count + tally.count, first: known.first.min(tally.first) }
+            }
             None => self.tallies.push(tally),
         }
     }
@@ -91,7 +93,8 @@ impl Census {
         for at in (0..PARTITIONS).map(|at| (at + block as usize * 37) % PARTITIONS) {
             let partition = &mut *lock(&self.partitions[at]);
             for &entry in &by_partition[at] {
-                let tally = Tally { count: entries.counts()[entry].into(), first: block << 32 | entry as u64 };
+                let tally =
+                    Tally { count: entries.counts()[entry].into(), first: block << 32 | entry as u64 };
                 self.add_to(partition, keys.row(entry), tally).at(&self.scratch)?;
             }
         }

@@ -45,7 +45,9 @@ impl Partition {
             let slot = &self.slots[at];
             match slot.held.load(Acquire) {
                 0 => return Err(slot),
-                held if (slot.prefix.load(Relaxed), slot.last.load(Relaxed)) == (parts.prefix, parts.last) => {
+                held if (slot.prefix.load(Relaxed), slot.last.load(Relaxed))
+                    == (parts.prefix, parts.last) =>
+                {
                     return Ok(held - 1);
                 }
                 _ => at = (at + 1) & (self.slots.len() - 1),

@@ -68,7 +68,8 @@ impl Murmur {
         let whole = (self.length % 4 + piece.length) / 4;
         let (mut hash, mut tail) = (self.hash, blocks[0]);
         for at in 0..3 {
-            let mixed = (hash ^ scramble(blocks[at])).rotate_left(13).wrapping_mul(5).wrapping_add(0xe654_6b64);
+            let mixed =
+                (hash ^ scramble(blocks[at])).rotate_left(13).wrapping_mul(5).wrapping_add(0xe654_6b64);
             hash = std::hint::select_unpredictable(whole > at as u32, mixed, hash);
             tail = std::hint::select_unpredictable(whole > at as u32, blocks[at + 1], tail);
         }

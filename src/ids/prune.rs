@@ -68,7 +68,8 @@ impl Shortlist {
             VocabOrder::Frequency => self.candidates.sort_unstable_by_key(Candidate::rank),
             VocabOrder::StanzaChars if extending => self.candidates.sort_unstable_by_key(key),
             VocabOrder::StanzaChars => {
-                self.candidates.sort_unstable_by_key(|candidate| Reverse((candidate.tally.count, key(candidate))));
+                self.candidates
+                    .sort_unstable_by_key(|candidate| Reverse((candidate.tally.count, key(candidate))));
             }
         }
     }
@@ -94,10 +95,13 @@ impl Pruner<'_> {
         for turn in shortlist.candidates.chunks(ENTRIES_A_TURN) {
             let mut entries = Entries::default();
             for candidate in turn {
-                Shortlist::key(&shortlist.keys, candidate).split(|byte| *byte == JOINER).fold(None, |prefix, word| {
-                    let last = entries.word(word);
-                    Some(prefix.map_or(last, |prefix| entries.gram(Parts { prefix, last })))
-                });
+                Shortlist::key(&shortlist.keys, candidate).split(|byte| *byte == JOINER).fold(
+                    None,
+                    |prefix, word| {
+                        let last = entries.word(word);
+                        Some(prefix.map_or(last, |prefix| entries.gram(Parts { prefix, last })))
+                    },
+                );
             }
             vocabulary.admit(&entries, &mut vocabulary.look_up(&entries), Admit::All)?;
         }
@@ -105,7 +109,8 @@ impl Pruner<'_> {
     }
 
     fn shortlist(&self, vocabulary: &Vocabulary, census: Census) -> Result<Shortlist> {
-        let room = self.spec.max_size.map_or(usize::MAX, |size| (size as usize).saturating_sub(vocabulary.len()));
+        let room =
+            self.spec.max_size.map_or(usize::MAX, |size| (size as usize).saturating_sub(vocabulary.len()));
         let mut shortlist = Shortlist::default();
         census.drain(self.cancel, &mut |key, tally| {
             let words = key.split(|byte| *byte == JOINER);
@@ -118,7 +123,9 @@ impl Pruner<'_> {
             if listed > room.saturating_add(room / 2 + 1024) {
                 shortlist.keep_most_frequent(room);
             }
-            if listed.min(room) * (BYTES_AN_ENTRY + size_of::<Candidate>()) + shortlist.keys.len() > self.memory {
+            if listed.min(room) * (BYTES_AN_ENTRY + size_of::<Candidate>()) + shortlist.keys.len()
+                > self.memory
+            {
                 return Err(too_large(self.name, listed.min(room)));
             }
             Ok(())

@@ -140,12 +140,15 @@ impl Vocabulary {
         let missing = std::mem::take(&mut map.missing);
         for batch in missing.chunks(WARM_BATCH) {
             let locals = batch.iter().map(|entry| entries.parts()[*entry as usize]);
-            register.grams.warm(locals.clone().filter(|local| !local.is_word()).map(|local| map.global(local)));
+            register
+                .grams
+                .warm(locals.clone().filter(|local| !local.is_word()).map(|local| map.global(local)));
             for (entry, local) in batch.iter().zip(locals) {
                 let next = register.parts.len() as u32;
                 let (id, parts) = if local.is_word() {
                     let key = entries.word_key(local.last);
-                    let welcome = || matches!(admit, Admit::All) || matches!(admit, Admit::Words(test) if test(key));
+                    let welcome =
+                        || matches!(admit, Admit::All) || matches!(admit, Admit::Words(test) if test(key));
                     let id = index.word(key).unwrap_or_else(|| if welcome() { next } else { MISSING });
                     let parts = Parts::word((index.words.len() + new_words.len()) as u32);
                     new_words.extend((id == next).then_some((key, id)));
@@ -225,7 +228,8 @@ impl Restorer {
     pub fn gram(&mut self, parts: Parts, count: u64) -> Option<()> {
         let order = self.orders.get(parts.prefix as usize)?.checked_add(1)?;
         let id = self.orders.len() as u32;
-        (self.orders.get(parts.last as usize) == Some(&1) && self.register.grams.add(parts, id) == id).then_some(())?;
+        (self.orders.get(parts.last as usize) == Some(&1) && self.register.grams.add(parts, id) == id)
+            .then_some(())?;
         self.push(parts, order, count)
     }
 

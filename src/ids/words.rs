@@ -33,7 +33,11 @@ impl Words {
         let Self { keys, index, hasher } = self;
         let row = |number: &u32| keys.row(*number as usize);
         let next = keys.len() as u32;
-        let entry = index.entry(hasher.hash_one(key), |number| row(number) == key, |number| hasher.hash_one(row(number)));
+        let entry = index.entry(
+            hasher.hash_one(key),
+            |number| row(number) == key,
+            |number| hasher.hash_one(row(number)),
+        );
         let number = *entry.or_insert(next).get();
         if number == next {
             keys.push(key);
@@ -50,6 +54,8 @@ impl Words {
 
     /// The bytes it occupies.
     pub fn memory(&self) -> usize {
-        self.keys.values.capacity() + self.keys.ends.capacity() * size_of::<usize>() + self.index.allocation_size()
+        self.keys.values.capacity()
+            + self.keys.ends.capacity() * size_of::<usize>()
+            + self.index.allocation_size()
     }
 }

@@ -3,28 +3,41 @@
 use std::collections::BTreeMap;
 
 use super::resolve::Remarks;
+use crate::engine::wanted;
 use crate::fields::{Shape, shape};
 use crate::read::{Cell, Input};
-use crate::engine::wanted;
 use crate::recipe::{CleanStep, Field, LabelField, LabelKind, Recipe, TextField, word_for};
 use crate::text::clean::debris;
 use crate::{Error, Result};
 
 const SAMPLE_RECORDS: usize = 1000;
 
-pub(super) fn choose_columns(recipe: &mut Recipe, input: &mut Input, path: &str, remarks: &mut Remarks) -> Result<()> {
+pub(super) fn choose_columns(
+    recipe: &mut Recipe,
+    input: &mut Input,
+    path: &str,
+    remarks: &mut Remarks,
+) -> Result<()> {
     let taken = |recipe: &Recipe| -> Vec<String> {
         // A column that is only copied through may still be the text or the label.
         let used = recipe.fields.iter().filter(|field| !matches!(field, Field::Keep(_)));
         used.flat_map(Field::columns).cloned().collect()
     };
     for at in (0..recipe.fields.len()).rev() {
-        let Some((kind, label)) = recipe.fields[at].label().filter(|(_, label)| label.columns.is_empty()) else { continue };
-        let inherited = label.inherited.clone().filter(|columns| columns.iter().all(|column| is_name(column) && input.has_column(column)));
+        let Some((kind, label)) = recipe.fields[at].label().filter(|(_, label)| label.columns.is_empty())
+        else {
+            continue;
+        };
+        let inherited = label
+            .inherited
+            .clone()
+            .filter(|columns| columns.iter().all(|column| is_name(column) && input.has_column(column)));
         let columns = inherited.map_or_else(|| input.guess_label(&taken(recipe)), Ok)?;
-        let asked_for = label.inherited.is_none() && (kind.is_some() || label.classes.is_some() || label.base.is_some());
+        let asked_for =
+            label.inherited.is_none() && (kind.is_some() || label.classes.is_some() || label.base.is_some());
         if !columns.is_empty() {
-            recipe.fields[at] = Field::labelled(kind, LabelField { columns, inherited: None, ..label.clone() });
+            recipe.fields[at] =
+                Field::labelled(kind, LabelField { columns, inherited: None, ..label.clone() });
         } else if asked_for {
             return Err(Error::input(path, None, "no label column was found; name it with --label"));
         } else {
@@ -33,7 +46,10 @@ pub(super) fn choose_columns(recipe: &mut Recipe, input: &mut Input, path: &str,
     }
     if recipe.text_fields().any(|text| text.columns.is_empty()) {
         let columns = input.guess_text(&taken(recipe))?;
-        recipe.text_fields_mut().filter(|text| text.columns.is_empty()).for_each(|text| text.columns.clone_from(&columns));
+        recipe
+            .text_fields_mut()
+            .filter(|text| text.columns.is_empty())
+            .for_each(|text| text.columns.clone_from(&columns));
     }
     input.select(&wanted(recipe, true))?;
     let mut first_cell = 0;
@@ -41,12 +57,18 @@ pub(super) fn choose_columns(recipe: &mut Recipe, input: &mut Input, path: &str,
         let cells = first_cell..first_cell + field.columns().len();
         first_cell = cells.end;
         if let Field::Text(text) = field {
-            remarks.hints.extend(cleaning_hints(text, input, cells)?.into_iter().filter(|hint| !remarks.hints.contains(hint)).collect::<Vec<_>>());
+            remarks.hints.extend(
+                cleaning_hints(text, input, cells)?
+                    .into_iter()
+                    .filter(|hint| !remarks.hints.contains(hint))
+                    .collect::<Vec<_>>(),
+            );
         } else if let Some((kind, label)) = field.label() {
             let mut shapes = Vec::new();
             input.sample(SAMPLE_RECORDS, |record| shapes.push(shape(record.cell(cells.start))))?;
             shapes.retain(|shape| *shape != Shape::Empty);
-            *field = settle_label(kind, label.clone(), &shapes, remarks).map_err(|cause| Error::input(path, None, cause))?;
+            *field = settle_label(kind, label.clone(), &shapes, remarks)
+                .map_err(|cause| Error::input(path, None, cause))?;
         }
     }
     Ok(())
@@ -56,7 +78,12 @@ fn is_name(column: &str) -> bool {
     !column.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-fn settle_label(kind: Option<LabelKind>, mut label: LabelField, shapes: &[Shape], remarks: &mut Remarks) -> Result<Field, String> {
+fn settle_label(
+    kind: Option<LabelKind>,
+    mut label: LabelField,
+    shapes: &[Shape],
+    remarks: &mut Remarks,
+) -> Result<Field, String> {
     let all = |allowed: &[Shape]| shapes.iter().all(|shape| allowed.contains(shape));
     let any = |sought: &[Shape]| shapes.iter().any(|shape| sought.contains(shape));
     let column = label.columns.join(",");
@@ -77,7 +104,9 @@ fn settle_label(kind: Option<LabelKind>, mut label: LabelField, shapes: &[Shape]
         }
         None => {
             if any(&[Shape::MaybeNames, Shape::MaybeNumbers]) {
-                remarks.hints.push(format!("some labels in {column:?} look like lists; if they are, add --label-kind multi"));
+                remarks.hints.push(format!(
+                    "some labels in {column:?} look like lists; if they are, add --label-kind multi"
+                ));
             }
             let numbers = shapes.iter().filter(|shape| **shape == Shape::Whole).count();
             if numbers * 2 > shapes.len() {
@@ -96,21 +125,27 @@ fn settle_label(kind: Option<LabelKind>, mut label: LabelField, shapes: &[Shape]
     Ok(Field::labelled(Some(kind), label))
 }
 
-/// Suggests each cleaning step whose debris is in at least one sampled row in fifty.
+/// Suggests each cleaning step whose debris is in at least one sampled row in twenty.
 fn cleaning_hints(text: &TextField, input: &mut Input, cells: std::ops::Range<usize>) -> Result<Vec<String>> {
     let steps = text.clean.clone().unwrap_or_default();
     let (mut rows, mut found) = (0, BTreeMap::<CleanStep, usize>::new());
     input.sample(SAMPLE_RECORDS, |record| {
-        let texts = cells.clone().filter_map(|index| if let Cell::Text(text) = record.cell(index) { Some(text) } else { None });
-        let mut mending: Vec<CleanStep> = texts.flat_map(debris).filter(|step| !steps.contains(step)).collect();
+        let texts = cells
+            .clone()
+            .filter_map(|index| if let Cell::Text(text) = record.cell(index) { Some(text) } else { None });
+        let mut mending: Vec<CleanStep> =
+            texts.flat_map(debris).filter(|step| !steps.contains(step)).collect();
         mending.sort_unstable();
         mending.dedup();
         mending.into_iter().for_each(|step| *found.entry(step).or_default() += 1);
         rows += 1;
     })?;
-    found.retain(|_, count| *count * 50 >= rows);
+    found.retain(|_, count| *count * 20 >= rows);
     let all: Vec<String> = steps.iter().chain(found.keys()).map(word_for).collect();
-    let debris: Vec<String> = found.iter().map(|(step, count)| format!("{} in {}%", word_for(step), count * 100 / rows)).collect();
-    let hint = || format!("the first rows hold debris ({}); --clean {} would mend it", debris.join(", "), all.join(","));
+    let debris: Vec<String> =
+        found.iter().map(|(step, count)| format!("{} in {}%", word_for(step), count * 100 / rows)).collect();
+    let hint = || {
+        format!("the first rows hold debris ({}); --clean {} would mend it", debris.join(", "), all.join(","))
+    };
     Ok((!found.is_empty()).then(hint).into_iter().collect())
 }

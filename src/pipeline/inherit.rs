@@ -10,7 +10,9 @@ where
 {
     if own.is_some() && own != base {
         let theirs = base.as_ref().map_or("without it".into(), |value| format!("with {}", word_for(value)));
-        return Err(Error::usage(format!("{flag} conflicts with the reused dataset, which was made {theirs}; leave it out")));
+        return Err(Error::usage(format!(
+            "{flag} conflicts with the reused dataset, which was made {theirs}; leave it out"
+        )));
     }
     own.clone_from(base);
     Ok(())
@@ -18,7 +20,9 @@ where
 
 pub(super) fn inherit(recipe: &mut Recipe, base: &Recipe) -> Result<()> {
     if base.compat.is_some() {
-        return Err(Error::usage("the ids of the mindspore-fasttext preset cannot be reused; `shardwright encode` reads them"));
+        return Err(Error::usage(
+            "the ids of the mindspore-fasttext preset cannot be reused; `shardwright encode` reads them",
+        ));
     }
     let extend = recipe.reuse.as_ref().is_some_and(|reuse| reuse.extend);
     for text in recipe.text_fields_mut() {

@@ -21,7 +21,7 @@ use crate::dataset::{FolderLayout, REJECTS};
 use crate::download::Watch;
 use crate::engine::{Depth, Growth, Linker, Plan, SplitPlan};
 use crate::error::AtPath;
-use crate::recipe::{Edges, Recipe};
+use crate::recipe::{Edges, Recipe, VocabSpec};
 use crate::shard::ShardCodec;
 use crate::sync::{lock, unlocked};
 use crate::{Dataset, Error, Result};
@@ -44,7 +44,8 @@ use crate::{Dataset, Error, Result};
 pub fn compile(recipe: &Recipe, out: impl AsRef<Path>, options: &RunOptions) -> Result<Dataset> {
     let (out, mut recipe) = (out.as_ref(), recipe.clone());
     recipe.validate()?;
-    let watch = Watch { cancel: &options.cancel, progress: &|task, done, total| options.report(task, done, total) };
+    let watch =
+        Watch { cancel: &options.cancel, progress: &|task, done, total| options.report(task, done, total) };
     let (tokenizers, base) = settle(&mut recipe, &watch)?;
     let mut sources = Sources::find(&recipe)?;
     check_rejects_path(out, &sources, options)?;
@@ -62,7 +63,8 @@ pub fn compile(recipe: &Recipe, out: impl AsRef<Path>, options: &RunOptions) -> 
     let linker = linker(&plan, base.as_ref(), options)?;
     let scanners = (0..options.thread_count()).map(|_| None).collect();
     let passes = Passes { plan: &plan, sources: &sources, options, scanners };
-    let manifest = Job { passes, linker, staging: &staging, watch, manifest: new_manifest(&plan, remarks) }.run()?;
+    let manifest =
+        Job { passes, linker, staging: &staging, watch, manifest: new_manifest(&plan, remarks) }.run()?;
     watch.check()?;
     match options.layout {
         FolderLayout::Partitioned => staging.publish()?,
@@ -87,7 +89,9 @@ fn check_rejects_path(out: &Path, sources: &Sources, options: &RunOptions) -> Re
     let Some(path) = &options.rejects else { return Ok(()) };
     let real = |path: &Path| fs::canonicalize(path).or_else(|_| std::path::absolute(path)).at(path);
     let rejects = real(path)?;
-    if rejects.starts_with(real(out)?) || sources.list.iter().any(|source| real(source.path.as_ref()).is_ok_and(|input| input == rejects)) {
+    if rejects.starts_with(real(out)?)
+        || sources.list.iter().any(|source| real(source.path.as_ref()).is_ok_and(|input| input == rejects))
+    {
         return Err(Error::usage("--rejects must name a file that is not an input, and is outside --out"));
     }
     Ok(())
@@ -117,7 +121,9 @@ fn splits(recipe: &Recipe, training: &Lengths) -> Vec<Split> {
     let common = Ladder::new(&recipe.buckets.edges, training);
     let split = |name: &String, reads: &str, share| {
         let ladder = match (recipe.buckets.split_edges.get(name), &recipe.buckets.edges) {
-            (Some(edges), _) | (_, Edges::Listed(edges)) if recipe.compat.is_some() => Ladder::AsListed(edges.clone()),
+            (Some(edges), _) | (_, Edges::Listed(edges)) if recipe.compat.is_some() => {
+                Ladder::AsListed(edges.clone())
+            }
             (Some(edges), _) => Ladder::fixed(edges),
             (None, _) => common.clone(),
         };
@@ -154,7 +160,10 @@ impl Job<'_> {
         let vectors = locate_vectors(plan, &self.watch)?;
         let splits = splits(&plan.recipe, &self.measure()?);
         take_census(&mut self.passes, &splits[0], &self.linker, self.staging.scratch())?;
-        if let Some((table, file)) = vectors.as_ref().filter(|(_, file)| file.extends()) {
+        let extends = |table: usize| {
+            plan.tables[table].vocabulary.as_ref().is_some_and(VocabSpec::extends_from_vectors)
+        };
+        if let Some((table, file)) = vectors.as_ref().filter(|(table, _)| extends(*table)) {
             self.linker.tables[*table].known = Some(file.words(&self.watch)?);
         }
         let lengths = self.write_splits(&splits, &codec)?;
@@ -195,7 +204,8 @@ impl Job<'_> {
         let (recipe, options, root) = (&self.passes.plan.recipe, self.passes.options, self.staging.root());
         let meta = root.join(options.layout.meta_folder());
         fs::create_dir_all(&meta).at(&meta)?;
-        let mut ledger = Ledger::create(&meta.join(REJECTS), options.rejects.as_deref(), recipe.inputs.max_rejects)?;
+        let mut ledger =
+            Ledger::create(&meta.join(REJECTS), options.rejects.as_deref(), recipe.inputs.max_rejects)?;
         let mut lengths = Lengths::default();
         for split in splits {
             for table in self.linker.tables.iter_mut().filter(|table| table.known.is_some()) {
@@ -226,11 +236,16 @@ impl Job<'_> {
 
     fn warn_of_new_classes(&mut self, split: &Split, sizes: &[usize]) {
         let lacking = if split.is_training { "the reused dataset" } else { "the training split" };
-        for (table, before) in self.linker.tables.iter().zip(sizes).filter(|(table, _)| table.growth == Growth::Always) {
-            let new: Vec<String> = table.vocabulary.view(|view| (*before as u32..).map_while(|id| view.text(id)).collect());
+        for (table, before) in
+            self.linker.tables.iter().zip(sizes).filter(|(table, _)| table.growth == Growth::Always)
+        {
+            let new: Vec<String> =
+                table.vocabulary.view(|view| (*before as u32..).map_while(|id| view.text(id)).collect());
             if !new.is_empty() {
                 let (split, label, names) = (&split.name, &table.name, some_names(&new));
-                self.manifest.warnings.push(format!("{split}: {label} has classes that {lacking} lacks, each with its own id: {names}"));
+                self.manifest.warnings.push(format!(
+                    "{split}: {label} has classes that {lacking} lacks, each with its own id: {names}"
+                ));
             }
         }
     }

@@ -53,11 +53,16 @@ impl Ledger {
             let (outcome, reason, raw) = (dropped.outcome, &dropped.reason, &dropped.raw);
             for (path, list) in &mut self.lists {
                 let line = Line { source: origin.source, file, split, line, row, outcome, reason, raw };
-                serde_json::to_writer(&mut *list, &line).map_err(Into::into).and_then(|()| writeln!(list)).at(path)?;
+                serde_json::to_writer(&mut *list, &line)
+                    .map_err(Into::into)
+                    .and_then(|()| writeln!(list))
+                    .at(path)?;
             }
             if outcome == Outcome::Rejected {
                 self.rejected += 1;
-                self.first_rejected.extend((self.first_rejected.len() < SHOWN).then(|| format!("{file}, line {line}: {reason}")));
+                self.first_rejected.extend(
+                    (self.first_rejected.len() < SHOWN).then(|| format!("{file}, line {line}: {reason}")),
+                );
             }
         }
         if matches!(self.limit, RejectLimit::Rows(most) if self.rejected > most) && self.lists.len() == 1 {

@@ -7,7 +7,9 @@ use std::sync::Arc;
 
 use super::RunOptions;
 use super::pool::{Channel, Pool};
-use crate::dataset::manifest::{ColumnRecord, EmbeddingsRecord, FileRecord, Manifest, TokenizerRecord, VocabularyRecord};
+use crate::dataset::manifest::{
+    ColumnRecord, EmbeddingsRecord, FileRecord, Manifest, TokenizerRecord, VocabularyRecord,
+};
 use crate::dataset::{CARD, EMBEDDINGS, FolderLayout, MANIFEST, REJECTS, SUCCESS, card, to_json, vocab_file};
 use crate::download::Watch;
 use crate::engine::{Growth, Linker, Plan, Slot, Table};
@@ -80,28 +82,38 @@ impl MetaWriter<'_> {
         let writer = Channel::new(Some(codec.create(&self.place(&name)?)?));
         let size = table.vocabulary.len();
         let mut groups = (0..).zip((0..size).step_by(VOCABULARY_GROUP_ROWS));
-        let mut threads = vec![(); self.options.thread_count().min(size.div_ceil(VOCABULARY_GROUP_ROWS)).max(1)];
+        let mut threads =
+            vec![(); self.options.thread_count().min(size.div_ceil(VOCABULARY_GROUP_ROWS)).max(1)];
         let closed = || Error::Internal("the vocabulary's file is closed".into());
-        Pool::run(&mut threads, &self.options.cancel, || groups.next(), |(number, first), (), pool| {
-            let ids = first as u32..size.min(first + VOCABULARY_GROUP_ROWS) as u32;
-            let batch = Arc::new(table.vocabulary.view(|view| vocab_file::rows(view, ids)));
-            let group = codec.encode(&[BatchSlice { rows: 0..batch.rows(), batch }])?;
-            writer.send(number, group, |writer, _, group| {
-                pool.release();
-                writer.as_mut().ok_or_else(closed)?.append(group)
-            })
-        })?;
+        Pool::run(
+            &mut threads,
+            &self.options.cancel,
+            || groups.next(),
+            |(number, first), (), pool| {
+                let ids = first as u32..size.min(first + VOCABULARY_GROUP_ROWS) as u32;
+                let batch = Arc::new(table.vocabulary.view(|view| vocab_file::rows(view, ids)));
+                let group = codec.encode(&[BatchSlice { rows: 0..batch.rows(), batch }])?;
+                writer.send(number, group, |writer, _, group| {
+                    pool.release();
+                    writer.as_mut().ok_or_else(closed)?.append(group)
+                })
+            },
+        )?;
         let written = writer.consumer().take().ok_or_else(closed)?.finish()?;
         self.manifest.files.push(FileRecord::new(name.clone(), written.data));
         let from_vectors = size.saturating_sub(table.vectors_from) as u64;
-        self.manifest.vocabularies.insert(table.name.clone(), VocabularyRecord { path: name, size: size as u64, from_vectors });
+        self.manifest
+            .vocabularies
+            .insert(table.name.clone(), VocabularyRecord { path: name, size: size as u64, from_vectors });
         Ok(())
     }
 
     pub fn tokenizers(&mut self, plan: &Plan) -> Result<()> {
         let mut records = BTreeMap::new();
         for name in plan.recipe.tokenizer_names() {
-            let Some(file) = plan.tokenizers.files.get(name).filter(|_| !records.contains_key(name)) else { continue };
+            let Some(file) = plan.tokenizers.files.get(name).filter(|_| !records.contains_key(name)) else {
+                continue;
+            };
             let suffix = if records.is_empty() { String::new() } else { format!("-{}", records.len() + 1) };
             let path = self.options.layout.meta(&format!("tokenizer{suffix}.json"));
             self.write(&path, file)?;

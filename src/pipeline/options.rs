@@ -65,7 +65,8 @@ impl Default for RunOptions {
 impl RunOptions {
     /// With a memory limit, threads get at most half of it.
     pub(crate) fn thread_count(&self) -> usize {
-        let asked = self.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+        let asked =
+            self.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
         let affordable = self.memory.map_or(usize::MAX, |memory| (memory / 2 / THREAD_MEMORY) as usize);
         asked.min(affordable).clamp(1, MAX_THREADS)
     }

@@ -52,19 +52,29 @@ fn scan(piece: Piece, scanner: &mut Option<Scanner>, plan: &Arc<Plan>, split: &S
 
 impl Passes<'_> {
     /// Shows `visit` each segment with its number, on any thread and in any order.
-    pub fn survey(&mut self, split: &Split, task: &str, visit: impl Fn(u64, &Segment) -> Result<()> + Sync) -> Result<()> {
+    pub fn survey(
+        &mut self,
+        split: &Split,
+        task: &str,
+        visit: impl Fn(u64, &Segment) -> Result<()> + Sync,
+    ) -> Result<()> {
         let Self { plan, sources, options, .. } = *self;
         let mut feed = sources.feed(&split.reads, format!("{task} {}", split.name), plan, options);
         let placed = Channel::new(Cursor::default());
-        Pool::run(&mut self.scanners, &options.cancel, || feed.next(), |piece, scanner, pool| {
-            let number = piece.number;
-            let scanned = scan(piece, scanner, plan, split);
-            scanned.segment.iter().try_for_each(|segment| visit(number, segment))?;
-            placed.send(number, scanned, |cursor, _, scanned| {
-                pool.release();
-                cursor.place(scanned, sources).map(drop)
-            })
-        })
+        Pool::run(
+            &mut self.scanners,
+            &options.cancel,
+            || feed.next(),
+            |piece, scanner, pool| {
+                let number = piece.number;
+                let scanned = scan(piece, scanner, plan, split);
+                scanned.segment.iter().try_for_each(|segment| visit(number, segment))?;
+                placed.send(number, scanned, |cursor, _, scanned| {
+                    pool.release();
+                    cursor.place(scanned, sources).map(drop)
+                })
+            },
+        )
     }
 
     /// Read, scan, link, emit, route, encode, append. Reading and the three channels keep input order.
@@ -82,37 +92,45 @@ impl Passes<'_> {
         let tally = Mutex::new(SplitTally::new(plan, linker, lengths));
         let linked = Channel::new((Cursor::default(), ledger));
         let routed = Channel::new(Router::new(to, edges)?);
-        Pool::run(&mut self.scanners, &options.cancel, || feed.next().map(Task::Scan), |task, scanner, pool| match task {
-            Task::Scan(piece) => {
-                let number = piece.number;
-                let scanned = scan(piece, scanner, plan, split);
-                let maps = scanned.segment.as_ref().map(|segment| linker.look_up(segment)).unwrap_or_default();
-                linked.send(number, (scanned, maps), |(cursor, ledger), number, (scanned, mut maps)| {
-                    let (segment, origin) = cursor.place(scanned, sources)?;
-                    ledger.record(&segment, origin, &sources.list[origin.source].path, &split.name)?;
-                    linker.link(&segment, &mut maps, split.is_training)?;
-                    lock(&tally).add(&segment, &maps);
-                    pool.push(Task::Emit { number, segment: Box::new(segment), maps, origin });
-                    Ok(())
-                })
-            }
-            Task::Emit { number, segment, maps, origin } => {
-                let batches = emit(plan, &segment, &maps, origin, plan.recipe.buckets.pad);
-                drop((segment, maps));
-                routed.send(number, batches, |router, _, batches| {
-                    for (bucket, batch) in batches {
-                        router.route(bucket, batch, |cut| pool.push_held(Task::Encode(cut)));
-                    }
-                    pool.release();
-                    Ok(())
-                })
-            }
-            Task::Encode(Cut { writer, number, rows }) => {
-                let group = to.codec.encode(&rows)?;
-                drop(rows);
-                writer.send(number, group, |writer, _, group| writer.append(group).inspect(|()| pool.release()))
-            }
-        })?;
+        Pool::run(
+            &mut self.scanners,
+            &options.cancel,
+            || feed.next().map(Task::Scan),
+            |task, scanner, pool| match task {
+                Task::Scan(piece) => {
+                    let number = piece.number;
+                    let scanned = scan(piece, scanner, plan, split);
+                    let maps =
+                        scanned.segment.as_ref().map(|segment| linker.look_up(segment)).unwrap_or_default();
+                    linked.send(number, (scanned, maps), |(cursor, ledger), number, (scanned, mut maps)| {
+                        let (segment, origin) = cursor.place(scanned, sources)?;
+                        ledger.record(&segment, origin, &sources.list[origin.source].path, &split.name)?;
+                        linker.link(&segment, &mut maps, split.is_training)?;
+                        lock(&tally).add(&segment, &maps);
+                        pool.push(Task::Emit { number, segment: Box::new(segment), maps, origin });
+                        Ok(())
+                    })
+                }
+                Task::Emit { number, segment, maps, origin } => {
+                    let batches = emit(plan, &segment, &maps, origin, plan.recipe.buckets.pad);
+                    drop((segment, maps));
+                    routed.send(number, batches, |router, _, batches| {
+                        for (bucket, batch) in batches {
+                            router.route(bucket, batch, |cut| pool.push_held(Task::Encode(cut)));
+                        }
+                        pool.release();
+                        Ok(())
+                    })
+                }
+                Task::Encode(Cut { writer, number, rows }) => {
+                    let group = to.codec.encode(&rows)?;
+                    drop(rows);
+                    writer.send(number, group, |writer, _, group| {
+                        writer.append(group).inspect(|()| pool.release())
+                    })
+                }
+            },
+        )?;
         let mut router = routed.consumer();
         for_each(self.scanners.len(), &options.cancel, router.last_cuts().into_iter(), |cut| {
             let mut writer = cut.writer.consumer();

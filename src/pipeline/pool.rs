@@ -36,15 +36,24 @@ impl<T: Send> Pool<T> {
         start: impl FnMut() -> Option<T> + Send,
         perform: impl Fn(T, &mut W, &Self) -> Result<()> + Sync,
     ) -> Result<()> {
-        let state = State { queue: VecDeque::new(), held: 0, busy: 0, starting: false, exhausted: false, failure: None };
+        let state = State {
+            queue: VecDeque::new(),
+            held: 0,
+            busy: 0,
+            starting: false,
+            exhausted: false,
+            failure: None,
+        };
         let pool = Self { state: Mutex::new(state), changed: Condvar::new(), limit: workers.len() * 2 + 2 };
         let start = Mutex::new(start);
         let work = |worker: &mut W| {
             while let Some(queued) = pool.next_turn() {
-                let outcome = catch_unwind(AssertUnwindSafe(|| match queued.or_else(|| pool.start(&mut *lock(&start))) {
-                    _ if cancel.load(Ordering::Relaxed) => Err(Error::Interrupted),
-                    Some(task) => perform(task, worker, &pool),
-                    None => Ok(()),
+                let outcome = catch_unwind(AssertUnwindSafe(|| {
+                    match queued.or_else(|| pool.start(&mut *lock(&start))) {
+                        _ if cancel.load(Ordering::Relaxed) => Err(Error::Interrupted),
+                        Some(task) => perform(task, worker, &pool),
+                        None => Ok(()),
+                    }
                 }));
                 pool.end_turn(outcome.unwrap_or_else(|panic| Err(panicked(&*panic))));
             }
@@ -137,10 +146,15 @@ pub(super) fn for_each<T: Send>(
     mut items: impl Iterator<Item = T> + Send,
     perform: impl Fn(T) -> Result<()> + Sync,
 ) -> Result<()> {
-    Pool::run(&mut vec![(); threads], cancel, || items.next(), |item, (), pool| {
-        pool.release();
-        perform(item)
-    })
+    Pool::run(
+        &mut vec![(); threads],
+        cancel,
+        || items.next(),
+        |item, (), pool| {
+            pool.release();
+            perform(item)
+        },
+    )
 }
 
 /// A channel to one consumer, which gets items in the order of their numbers however they arrive.
@@ -159,7 +173,10 @@ struct Inbox<T> {
 
 impl<T, C> Channel<T, C> {
     pub fn new(consumer: C) -> Self {
-        Self { inbox: Mutex::new(Inbox { waiting: BTreeMap::new(), next: 0 }), consumer: Mutex::new(consumer) }
+        Self {
+            inbox: Mutex::new(Inbox { waiting: BTreeMap::new(), next: 0 }),
+            consumer: Mutex::new(consumer),
+        }
     }
 
     pub fn send(&self, number: u64, item: T, consume: impl Fn(&mut C, u64, T) -> Result<()>) -> Result<()> {
@@ -188,15 +205,20 @@ mod tests {
     fn run(threads: usize, fault: impl Fn(u64) -> Result<()> + Sync) -> Result<Vec<u64>> {
         let channel = Channel::new(Vec::new());
         let mut numbers = 0..500;
-        Pool::run(&mut vec![(); threads], &AtomicBool::new(false), || numbers.next(), |number, (), pool| {
-            (0..number * 7919 % 5).for_each(|_| std::thread::yield_now());
-            fault(number)?;
-            channel.send(number, number, |seen, _, item| {
-                seen.push(item);
-                pool.release();
-                Ok(())
-            })
-        })?;
+        Pool::run(
+            &mut vec![(); threads],
+            &AtomicBool::new(false),
+            || numbers.next(),
+            |number, (), pool| {
+                (0..number * 7919 % 5).for_each(|_| std::thread::yield_now());
+                fault(number)?;
+                channel.send(number, number, |seen, _, item| {
+                    seen.push(item);
+                    pool.release();
+                    Ok(())
+                })
+            },
+        )?;
         Ok(channel.consumer().clone())
     }
 

@@ -17,7 +17,11 @@ fn rows(count: u64) -> String {
 /// A few names, quoted.
 pub(super) fn some_names(names: &[String]) -> String {
     let shown: Vec<String> = names.iter().take(10).map(|name| format!("{name:?}")).collect();
-    let more = if names.len() > shown.len() { format!(" and {} more", names.len() - shown.len()) } else { String::new() };
+    let more = if names.len() > shown.len() {
+        format!(" and {} more", names.len() - shown.len())
+    } else {
+        String::new()
+    };
     shown.join(", ") + &more
 }
 
@@ -25,7 +29,9 @@ pub(super) fn add_remarks(manifest: &mut Manifest, layout: FolderLayout) {
     let mut warnings = Vec::new();
     let list = layout.meta(REJECTS);
     for (name, split) in manifest.splits_in_order() {
-        let mut warn = |count: u64, what: &str| warnings.extend((count > 0).then(|| format!("{name}: {} {what}", rows(count))));
+        let mut warn = |count: u64, what: &str| {
+            warnings.extend((count > 0).then(|| format!("{name}: {} {what}", rows(count))))
+        };
         warn(split.rows.rejected, &format!("rejected; see {list}"));
         warn(split.overflowed, &format!("dropped for being longer than the last bucket; see {list}"));
         warn(split.spilled, "had text that ran on into unnamed columns; it was kept");
@@ -35,18 +41,26 @@ pub(super) fn add_remarks(manifest: &mut Manifest, layout: FolderLayout) {
     }
     let mut files = HashSet::new();
     for source in manifest.sources.iter().filter(|source| !files.insert((&source.split, &source.path))) {
-        warnings.push(format!("{}: {} is given more than once, and its rows are repeated", source.split, source.path));
+        warnings.push(format!(
+            "{}: {} is given more than once, and its rows are repeated",
+            source.split, source.path
+        ));
     }
     for (label, names) in &manifest.classes {
         let mut folded = HashMap::new();
-        if let Some((first, second)) = names.iter().find_map(|name| Some((folded.insert(name.to_lowercase(), name)?, name))) {
-            warnings.push(format!("{label}: {first:?} and {second:?} differ only in letter case, and are two classes"));
+        if let Some((first, second)) =
+            names.iter().find_map(|name| Some((folded.insert(name.to_lowercase(), name)?, name)))
+        {
+            warnings.push(format!(
+                "{label}: {first:?} and {second:?} differ only in letter case, and are two classes"
+            ));
         }
     }
     manifest.warnings.extend(warnings);
     for field in &manifest.recipe.fields {
         let Field::Int(label) = field else { continue };
-        let least = manifest.splits.values().filter_map(|split| Some(split.labels.get(&label.name)?.least)).min();
+        let least =
+            manifest.splits.values().filter_map(|split| Some(split.labels.get(&label.name)?.least)).min();
         if least == Some(1) && label.base.unwrap_or(0) == 0 {
             manifest.hints.push("labels start at 1; --label-base 1 would make them start at 0".into());
         }
@@ -54,14 +68,23 @@ pub(super) fn add_remarks(manifest: &mut Manifest, layout: FolderLayout) {
 }
 
 /// What a subword model's users must know of the rows. `longer_than` counts the rows above a length.
-pub(super) fn add_model_remarks(manifest: &mut Manifest, plan: &Plan, watch: &Watch<'_>, longer_than: impl Fn(u32) -> u64) {
-    let Some(name) = plan.recipe.buckets.by.as_ref().and_then(|by| plan.recipe.tokenizer_of(by)) else { return };
+pub(super) fn add_model_remarks(
+    manifest: &mut Manifest,
+    plan: &Plan,
+    watch: &Watch<'_>,
+    longer_than: impl Fn(u32) -> u64,
+) {
+    let Some(name) = plan.recipe.buckets.by.as_ref().and_then(|by| plan.recipe.tokenizer_of(by)) else {
+        return;
+    };
     let Ok(AnyTokenizer::Subwords(pieces)) = plan.tokenizers.get(name) else { return };
     if let Some(most) = fetch_model_length(name, watch).and_then(|most| u32::try_from(most).ok())
         && longer_than(most) > 0
     {
         let count = rows(longer_than(most));
-        manifest.warnings.push(format!("{count} went past the {most} tokens that the model takes; --max-tokens {most} would cut them"));
+        manifest.warnings.push(format!(
+            "{count} went past the {most} tokens that the model takes; --max-tokens {most} would cut them"
+        ));
     }
     let pad = plan.recipe.buckets.pad_id.unwrap_or(0);
     if let Some(token) = pieces.token(pad).filter(|_| pieces.pad_id().is_none()) {

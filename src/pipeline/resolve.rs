@@ -67,12 +67,17 @@ fn fetch(name: &str, watch: &Watch<'_>) -> Result<Vec<u8>> {
     if name.starts_with("hf:") || std::path::Path::new(name).exists() {
         return fetch_tokenizer(name, watch);
     }
-    Err(Error::usage(format!("--tokenizer {name:?} is not a file, nor hf:MODEL, nor one of {BUILT_IN_TOKENIZERS}")))
+    Err(Error::usage(format!(
+        "--tokenizer {name:?} is not a file, nor hf:MODEL, nor one of {BUILT_IN_TOKENIZERS}"
+    )))
 }
 
 /// A field that gives only the name of a vocabulary takes its settings from the field that defined it.
 fn share_vocabulary(text: &mut TextField, earlier: &[Field]) {
-    let Some(spec) = text.vocabulary().filter(|spec| **spec == VocabSpec { name: spec.name.clone(), ..VocabSpec::default() }) else {
+    let Some(spec) = text
+        .vocabulary()
+        .filter(|spec| **spec == VocabSpec { name: spec.name.clone(), ..VocabSpec::default() })
+    else {
         return;
     };
     let defined = earlier.iter().find_map(|field| match field {
@@ -84,7 +89,8 @@ fn share_vocabulary(text: &mut TextField, earlier: &[Field]) {
 
 fn fill_defaults(text: &mut TextField, subwords: bool) {
     let single_tokens = subwords || text.vocabulary().is_some_and(|spec| spec.vectors.is_some());
-    let clean = text.clean.get_or_insert_with(|| vec![CleanStep::Entities, CleanStep::Tags, CleanStep::Controls]);
+    let clean =
+        text.clean.get_or_insert_with(|| vec![CleanStep::Entities, CleanStep::Tags, CleanStep::Controls]);
     clean.sort_unstable();
     clean.dedup();
     text.lowercase.get_or_insert(false);

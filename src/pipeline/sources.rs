@@ -29,13 +29,18 @@ pub(super) struct Source {
 impl Source {
     /// None for a stream.
     fn size(&self) -> Option<u64> {
-        fs::metadata(&self.location).ok().filter(|found| found.is_file() && self.location != "-").map(|found| found.len())
+        fs::metadata(&self.location)
+            .ok()
+            .filter(|found| found.is_file() && self.location != "-")
+            .map(|found| found.len())
     }
 
     /// Errors name the source as it was given, not its copy.
     pub fn named(&self, error: Error) -> Error {
         match error {
-            Error::Input { path, line, message } if path == self.location => Error::input(&self.path, line, message),
+            Error::Input { path, line, message } if path == self.location => {
+                Error::input(&self.path, line, message)
+            }
             other => other,
         }
     }
@@ -78,7 +83,8 @@ impl Sources {
 
     /// Copies those of the training split's sources that can be read only once.
     pub fn copy_streams(&mut self, scratch: &Path) -> Result<()> {
-        let streams = self.list.iter_mut().filter(|source| source.split == self.training && source.size().is_none());
+        let streams =
+            self.list.iter_mut().filter(|source| source.split == self.training && source.size().is_none());
         for (number, source) in streams.enumerate() {
             let name = Path::new(&source.path).file_name().unwrap_or_default().to_string_lossy();
             let copy = scratch.join(format!("stream{number}-{name}"));
@@ -93,7 +99,9 @@ impl Sources {
     }
 
     fn open(&self, source: &Source) -> Result<Input> {
-        lock(&source.opened).take().map_or_else(|| Input::open(&source.location, &self.reading, &self.requested), Ok)
+        lock(&source.opened)
+            .take()
+            .map_or_else(|| Input::open(&source.location, &self.reading, &self.requested), Ok)
     }
 
     /// Looks at the head of a source, which stays open for the pass that reads it.
@@ -109,12 +117,21 @@ impl Sources {
     pub fn check_columns(&self, plan: &Plan) -> Result<()> {
         let mut splits = HashSet::new();
         // A stream may have nothing to give until the ones before it have been read.
-        let firsts = self.list.iter().enumerate().filter(|(_, source)| splits.insert(&source.split) && source.size().is_some());
-        { firsts }.try_for_each(|(number, source)| self.peek(number, |input| self.select(source, input, plan)))
+        let firsts = self
+            .list
+            .iter()
+            .enumerate()
+            .filter(|(_, source)| splits.insert(&source.split) && source.size().is_some());
+        { firsts }
+            .try_for_each(|(number, source)| self.peek(number, |input| self.select(source, input, plan)))
     }
 
     fn select(&self, source: &Source, input: &mut Input, plan: &Plan) -> Result<()> {
-        if self.reading.python_csv { Ok(()) } else { input.select(&wanted(&plan.recipe, source.split == self.training)) }
+        if self.reading.python_csv {
+            Ok(())
+        } else {
+            input.select(&wanted(&plan.recipe, source.split == self.training))
+        }
     }
 
     /// What the manifest says of each source.
@@ -123,10 +140,27 @@ impl Sources {
     }
 
     /// The blocks of the sources that were given for `split`.
-    pub fn feed<'a>(&'a self, split: &str, task: String, plan: &'a Plan, options: &'a RunOptions) -> Feed<'a> {
-        let numbers: Vec<usize> = (0..self.list.len()).filter(|number| self.list[*number].split == split).collect();
+    pub fn feed<'a>(
+        &'a self,
+        split: &str,
+        task: String,
+        plan: &'a Plan,
+        options: &'a RunOptions,
+    ) -> Feed<'a> {
+        let numbers: Vec<usize> =
+            (0..self.list.len()).filter(|number| self.list[*number].split == split).collect();
         let total = numbers.iter().map(|number| self.list[*number].size()).sum();
-        Feed { sources: self, plan, options, task, total, done: 0, waiting: numbers.into_iter(), current: None, blocks: 0 }
+        Feed {
+            sources: self,
+            plan,
+            options,
+            task,
+            total,
+            done: 0,
+            waiting: numbers.into_iter(),
+            current: None,
+            blocks: 0,
+        }
     }
 }
 
@@ -171,7 +205,8 @@ impl Feed<'_> {
         let read = input.finish()?;
         self.done += read.bytes;
         let (path, split, checksum) = (source.path.clone(), source.split.clone(), read.checksum.clone());
-        let first = source.record.get_or_init(|| SourceRecord { path, split, bytes: read.bytes, checksum, layout });
+        let first =
+            source.record.get_or_init(|| SourceRecord { path, split, bytes: read.bytes, checksum, layout });
         if first.checksum != read.checksum {
             return Err(Error::input(&source.path, None, "the file changed between two passes over it"));
         }
@@ -220,7 +255,8 @@ impl Cursor {
             BlockError::At { line, message } => Error::input(&source.path, Some(origin.line + line), message),
             BlockError::Other(error) => source.named(error),
         })?;
-        self.next = Some(Origin { row: origin.row + segment.records, line: origin.line + segment.lines, ..origin });
+        self.next =
+            Some(Origin { row: origin.row + segment.records, line: origin.line + segment.lines, ..origin });
         Ok((segment, origin))
     }
 }

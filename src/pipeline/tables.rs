@@ -25,11 +25,17 @@ pub(super) fn rereads_training(recipe: &Recipe) -> bool {
 
 /// The vector file, and the table that it is for.
 pub(super) fn locate_vectors(plan: &Plan, watch: &Watch<'_>) -> Result<Option<(usize, VectorFile)>> {
-    let mut specs = plan.tables.iter().enumerate().filter_map(|(at, table)| Some((at, table.vocabulary.as_ref()?.vectors.as_ref()?)));
+    let mut specs = plan
+        .tables
+        .iter()
+        .enumerate()
+        .filter_map(|(at, table)| Some((at, table.vocabulary.as_ref()?.vectors.as_ref()?)));
     match (specs.next(), specs.next()) {
         (None, _) => Ok(None),
         (Some((table, spec)), None) => Ok(Some((table, VectorFile::locate(spec, watch)?))),
-        _ => Err(Error::usage("a dataset holds vectors for one vocabulary; give `vectors` to only one in the recipe")),
+        _ => Err(Error::usage(
+            "a dataset holds vectors for one vocabulary; give `vectors` to only one in the recipe",
+        )),
     }
 }
 
@@ -39,7 +45,9 @@ fn first_entries(table: &TablePlan, base: Option<&Dataset>) -> Result<Vocabulary
         (Some(base), None) => {
             let theirs = base.classes(&table.name).unwrap_or_default().iter().map(String::as_bytes);
             if table.closed && !theirs.clone().zip(&table.seeds).all(|(their, own)| their == own) {
-                return Err(Error::usage("--classes conflicts with the order of the reused dataset's classes; leave it out"));
+                return Err(Error::usage(
+                    "--classes conflicts with the order of the reused dataset's classes; leave it out",
+                ));
             }
             Vocabulary::starting_with(theirs.chain(table.seeds.iter().map(Vec::as_slice)))
         }
@@ -69,20 +77,31 @@ pub(super) fn linker(plan: &Plan, base: Option<&Dataset>, options: &RunOptions) 
 }
 
 /// Counts the training split, and fills each vocabulary that is ordered or pruned by its counts.
-pub(super) fn take_census(passes: &mut Passes<'_>, training: &Split, linker: &Linker, scratch: &Path) -> Result<()> {
+pub(super) fn take_census(
+    passes: &mut Passes<'_>,
+    training: &Split,
+    linker: &Linker,
+    scratch: &Path,
+) -> Result<()> {
     let (plan, options) = (passes.plan, passes.options);
-    let counted: Vec<usize> = (0..linker.tables.len()).filter(|at| linker.tables[*at].growth == Growth::Counts).collect();
+    let counted: Vec<usize> =
+        (0..linker.tables.len()).filter(|at| linker.tables[*at].growth == Growth::Counts).collect();
     if counted.is_empty() {
         return Ok(());
     }
-    let censuses: Vec<Census> = counted.iter().map(|_| Census::new(options.census_memory() / counted.len(), scratch)).collect();
+    let censuses: Vec<Census> =
+        counted.iter().map(|_| Census::new(options.census_memory() / counted.len(), scratch)).collect();
     passes.survey(training, "counting", |number, segment| {
-        counted.iter().zip(&censuses).try_for_each(|(at, census)| census.add_block(number, &segment.tables[*at]))
+        counted
+            .iter()
+            .zip(&censuses)
+            .try_for_each(|(at, census)| census.add_block(number, &segment.tables[*at]))
     })?;
     for (at, census) in counted.into_iter().zip(censuses) {
         let (table, Some(spec)) = (&linker.tables[at], &plan.tables[at].vocabulary) else { continue };
         let extending = plan.recipe.reuse.is_some();
-        Pruner { name: &table.name, spec, extending, memory: table.memory, cancel: &options.cancel }.fill(&table.vocabulary, census)?;
+        Pruner { name: &table.name, spec, extending, memory: table.memory, cancel: &options.cancel }
+            .fill(&table.vocabulary, census)?;
     }
     Ok(())
 }

@@ -52,7 +52,8 @@ impl TableTally {
     }
 
     fn finish(self) -> VocabularyUse {
-        let mut ranked: Vec<_> = (0..).zip(&self.counts).map(|(number, count)| (Reverse(*count), number)).collect();
+        let mut ranked: Vec<_> =
+            (0..).zip(&self.counts).map(|(number, count)| (Reverse(*count), number)).collect();
         if ranked.len() > UNKNOWN_LISTED {
             ranked.select_nth_unstable(UNKNOWN_LISTED);
             ranked.truncate(UNKNOWN_LISTED);
@@ -81,7 +82,8 @@ impl<'a> SplitTally<'a> {
 
     pub fn add(&mut self, segment: &Segment, maps: &[IdMap]) {
         let record = &mut self.record;
-        let rejected = segment.dropped.iter().filter(|dropped| dropped.outcome == Outcome::Rejected).count() as u64;
+        let rejected =
+            segment.dropped.iter().filter(|dropped| dropped.outcome == Outcome::Rejected).count() as u64;
         record.rows.read += segment.written + segment.dropped.len() as u64;
         record.rows.written += segment.written;
         record.rows.skipped += segment.dropped.len() as u64 - rejected;
@@ -92,13 +94,16 @@ impl<'a> SplitTally<'a> {
         record.cleaned += &segment.cleaned;
         let padded = self.plan.recipe.buckets.pad != Pad::None;
         for (bucket, length) in segment.rows.iter().filter_map(|row| Some((row.bucket?, row.length))) {
-            let tally = self.buckets.entry(bucket).or_insert(BucketRecord { bucket, ..BucketRecord::default() });
+            let tally =
+                self.buckets.entry(bucket).or_insert(BucketRecord { bucket, ..BucketRecord::default() });
             self.lengths.add(length, 1);
             tally.rows += 1;
             tally.ids += u64::from(length);
             tally.padding += if padded { u64::from(bucket.saturating_sub(length)) } else { 0 };
         }
-        for (((tally, table), entries), map) in self.tables.iter_mut().zip(&self.linker.tables).zip(&segment.tables).zip(maps) {
+        for (((tally, table), entries), map) in
+            self.tables.iter_mut().zip(&self.linker.tables).zip(&segment.tables).zip(maps)
+        {
             tally.add(table, entries, map);
         }
         self.add_labels(segment);
@@ -107,7 +112,9 @@ impl<'a> SplitTally<'a> {
     fn add_labels(&mut self, segment: &Segment) {
         for (field, plan) in self.plan.recipe.fields.iter().zip(&self.plan.fields) {
             let at = plan.columns.start;
-            let (Field::Int(_) | Field::Multi(_), None) = (field, self.plan.columns[at].table) else { continue };
+            let (Field::Int(_) | Field::Multi(_), None) = (field, self.plan.columns[at].table) else {
+                continue;
+            };
             let values = match &segment.columns[at] {
                 Column::Int32(values) => values,
                 Column::Int32List(list) => &list.values,
@@ -115,14 +122,19 @@ impl<'a> SplitTally<'a> {
             };
             let labels = values.iter().copied().filter(|label| *label != IGNORED);
             if let Some((least, greatest)) = labels.clone().min().zip(labels.max()) {
-                let range = self.record.labels.entry(field.name().to_owned()).or_insert(LabelRange { least, greatest });
+                let range = self
+                    .record
+                    .labels
+                    .entry(field.name().to_owned())
+                    .or_insert(LabelRange { least, greatest });
                 *range = LabelRange { least: range.least.min(least), greatest: range.greatest.max(greatest) };
             }
         }
     }
 
     pub fn finish(self, edges: &[u32]) -> SplitRecord {
-        let tables = self.linker.tables.iter().zip(self.tables).filter(|(table, _)| table.growth != Growth::Always);
+        let tables =
+            self.linker.tables.iter().zip(self.tables).filter(|(table, _)| table.growth != Growth::Always);
         SplitRecord {
             buckets: self.buckets.into_values().collect(),
             edges: edges.to_vec(),

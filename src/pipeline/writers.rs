@@ -41,7 +41,9 @@ impl BucketWriter<'_> {
         if let Some((path, shard)) = &self.open {
             let one_file = self.to.layout == FolderLayout::Script;
             if shard.is_full() && one_file {
-                return Err(Error::Data(format!("{path} has outgrown one file; use compile --preset mindspore-fasttext")));
+                return Err(Error::Data(format!(
+                    "{path} has outgrown one file; use compile --preset mindspore-fasttext"
+                )));
             }
             if shard.is_full() || !one_file && shard.bytes() + group.bytes() as u64 > self.to.shard_size {
                 self.close()?;
@@ -122,8 +124,14 @@ impl<'a> Router<'a> {
     }
 
     fn lane(&mut self, bucket: u32) -> &mut Lane<'a> {
-        let writer = || Arc::new(Channel::new(BucketWriter { to: self.to, bucket, open: None, closed: Vec::new() }));
-        self.lanes.entry(bucket).or_insert_with(|| Lane { writer: writer(), waiting: Vec::new(), cells: 0, groups: 0 })
+        let writer =
+            || Arc::new(Channel::new(BucketWriter { to: self.to, bucket, open: None, closed: Vec::new() }));
+        self.lanes.entry(bucket).or_insert_with(|| Lane {
+            writer: writer(),
+            waiting: Vec::new(),
+            cells: 0,
+            groups: 0,
+        })
     }
 
     pub fn route(&mut self, bucket: u32, batch: Batch, mut ready: impl FnMut(Cut<'a>)) {

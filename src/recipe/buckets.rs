@@ -71,7 +71,9 @@ impl FromStr for Edges {
             "mean+std" => Ok(Self::MeanStd),
             "none" => Ok(Self::None),
             list => length_list(list).map(Self::Listed).map_err(|_| {
-                format!("{text:?} is not a list such as 64,128,467, nor ladder, auto, auto:K, mean+std or none")
+                format!(
+                    "{text:?} is not a list such as 64,128,467, nor ladder, auto, auto:K, mean+std or none"
+                )
             }),
         }
     }

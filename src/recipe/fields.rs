@@ -62,9 +62,11 @@ impl Field {
         match self {
             Self::Text(field) => &field.name,
             Self::Keep(field) => &field.name,
-            Self::Label(field) | Self::Int(field) | Self::Class(field) | Self::Multi(field) | Self::Float(field) => {
-                &field.name
-            }
+            Self::Label(field)
+            | Self::Int(field)
+            | Self::Class(field)
+            | Self::Multi(field)
+            | Self::Float(field) => &field.name,
         }
     }
 
@@ -73,9 +75,11 @@ impl Field {
         match self {
             Self::Text(field) => field.columns.iter().chain(&field.pair).collect(),
             Self::Keep(field) => field.columns.iter().collect(),
-            Self::Label(field) | Self::Int(field) | Self::Class(field) | Self::Multi(field) | Self::Float(field) => {
-                field.columns.iter().collect()
-            }
+            Self::Label(field)
+            | Self::Int(field)
+            | Self::Class(field)
+            | Self::Multi(field)
+            | Self::Float(field) => field.columns.iter().collect(),
         }
     }
 
@@ -176,6 +180,10 @@ pub(crate) struct VocabSpec {
 }
 
 impl VocabSpec {
+    pub fn extends_from_vectors(&self) -> bool {
+        self.vectors.as_ref().is_some_and(|vectors| vectors.extend)
+    }
+
     /// Whether the training split must be counted before any id is given.
     pub fn needs_census(&self) -> bool {
         self.order.unwrap_or_default() != VocabOrder::FirstSeen

@@ -4,8 +4,9 @@ use clap::{Args, Parser};
 
 use super::units::keyword;
 use super::{
-    CleanStep, Compression, Edges, Field, Ids, InputFormat, KeepField, LabelField, LabelKind, Missing, VectorsSpec, Overflow, Pad,
-    Percent, Recipe, RejectLimit, Reuse, ShardFormat, Size, TextField, VocabOrder, VocabSpec,
+    CleanStep, Compression, Edges, Field, Ids, InputFormat, KeepField, LabelField, LabelKind, Missing,
+    Overflow, Pad, Percent, Recipe, RejectLimit, Reuse, ShardFormat, Size, TextField, VectorsSpec,
+    VocabOrder, VocabSpec,
 };
 use crate::{Error, Result};
 
@@ -191,14 +192,19 @@ fn holdout(text: &str) -> Result<(String, Percent), String> {
 }
 
 fn clean_steps(text: &str) -> Result<Vec<CleanStep>, String> {
-    if text.trim().eq_ignore_ascii_case("none") { Ok(Vec::new()) } else { text.split(',').map(keyword).collect() }
+    if text.trim().eq_ignore_ascii_case("none") {
+        Ok(Vec::new())
+    } else {
+        text.split(',').map(keyword).collect()
+    }
 }
 
 fn class_list(text: &str) -> Result<Vec<String>> {
     let Some(path) = text.strip_prefix('@') else {
         return Ok(text.split(',').map(|name| name.trim().to_owned()).collect());
     };
-    let lines = std::fs::read_to_string(path).map_err(|error| Error::usage(format!("--classes {path}: {error}")))?;
+    let lines =
+        std::fs::read_to_string(path).map_err(|error| Error::usage(format!("--classes {path}: {error}")))?;
     let names = lines.trim_start_matches('\u{feff}').split(['\n', '\r']).map(str::trim);
     Ok(names.filter(|name| !name.is_empty()).map(str::to_owned).collect())
 }
@@ -236,7 +242,10 @@ impl Flags {
             self.ids.apply(field)?;
         }
         let frozen = self.ids.vocab.map(|dataset| Reuse { dataset, extend: false });
-        set(&mut recipe.reuse, frozen.or(self.ids.extend_vocab.map(|dataset| Reuse { dataset, extend: true })));
+        set(
+            &mut recipe.reuse,
+            frozen.or(self.ids.extend_vocab.map(|dataset| Reuse { dataset, extend: true })),
+        );
         Ok(recipe)
     }
 }
@@ -245,7 +254,8 @@ impl ColumnFlags {
     fn apply(self, recipe: &mut Recipe) -> Result<()> {
         if self.pair.is_some() || !self.text.is_empty() {
             let first = recipe.text_fields_mut().next();
-            let first = first.ok_or_else(|| Error::usage("--text and --pair need a text field in the recipe"))?;
+            let first =
+                first.ok_or_else(|| Error::usage("--text and --pair need a text field in the recipe"))?;
             set(&mut first.columns, non_empty(self.text));
             set(&mut first.pair, self.pair);
         }
@@ -253,11 +263,17 @@ impl ColumnFlags {
             recipe.fields.retain(|field| field.label().is_none());
         }
         let classes = self.classes.as_deref().map(class_list).transpose()?;
-        if !self.label.is_empty() || self.label_kind.is_some() || self.label_base.is_some() || classes.is_some() {
+        if !self.label.is_empty()
+            || self.label_kind.is_some()
+            || self.label_base.is_some()
+            || classes.is_some()
+        {
             let found = recipe.fields.iter().enumerate().find_map(|(at, field)| Some((at, field.label()?)));
             let (at, kind, mut label) = match found {
                 Some((at, (kind, label))) => (at, kind, label.clone()),
-                None => (recipe.fields.len(), None, LabelField { name: "label".into(), ..LabelField::default() }),
+                None => {
+                    (recipe.fields.len(), None, LabelField { name: "label".into(), ..LabelField::default() })
+                }
             };
             set(&mut label.columns, non_empty(self.label));
             set(&mut label.base, self.label_base);
@@ -325,7 +341,10 @@ impl IdFlags {
         spec.vectors = (vectors != VectorsSpec::default()).then_some(vectors);
         if spec != VocabSpec::default() {
             if matches!(field.ids, Some(Ids::Hash(_))) {
-                return Err(Error::usage(format!("field {:?} is hashed, so it has no vocabulary to set", field.name)));
+                return Err(Error::usage(format!(
+                    "field {:?} is hashed, so it has no vocabulary to set",
+                    field.name
+                )));
             }
             field.ids = Some(Ids::Vocab(spec));
         }

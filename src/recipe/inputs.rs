@@ -63,7 +63,10 @@ impl Inputs {
             Some(word) if word.eq_ignore_ascii_case("none") => Some(Quote::None),
             Some(text) => Some(Quote::Byte(character(text, "--quote")?)),
         };
-        if options.delimiter.is_some_and(|byte| options.quote.unwrap_or(Quote::Byte(b'"')) == Quote::Byte(byte)) {
+        if options
+            .delimiter
+            .is_some_and(|byte| options.quote.unwrap_or(Quote::Byte(b'"')) == Quote::Byte(byte))
+        {
             return Err(Error::usage("--delimiter and --quote must be different characters"));
         }
         if let Some(Size(bytes)) = self.max_record_size {
@@ -80,7 +83,9 @@ fn character(text: &str, flag: &str) -> Result<u8> {
     match text.as_bytes() {
         b"\\t" | b"tab" | b"TAB" => Ok(b'\t'),
         &[byte] if byte != b'\n' && byte != b'\r' => Ok(byte),
-        _ => Err(Error::usage(format!("{flag} takes one ASCII character other than a line end, not {text:?}"))),
+        _ => {
+            Err(Error::usage(format!("{flag} takes one ASCII character other than a line end, not {text:?}")))
+        }
     }
 }
 

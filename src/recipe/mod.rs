@@ -77,7 +77,11 @@ pub(crate) struct Output {
 
 impl Default for Output {
     fn default() -> Self {
-        Self { format: ShardFormat::default(), compression: Compression::default(), shard_size: Size(256_000_000) }
+        Self {
+            format: ShardFormat::default(),
+            compression: Compression::default(),
+            shard_size: Size(256_000_000),
+        }
     }
 }
 
@@ -106,7 +110,8 @@ impl Recipe {
 
     /// Reads a recipe file. Paths in it are relative to the current folder.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
-        let named = |error: &dyn std::fmt::Display| Error::usage(format!("{}: {error}", path.as_ref().display()));
+        let named =
+            |error: &dyn std::fmt::Display| Error::usage(format!("{}: {error}", path.as_ref().display()));
         let text = std::fs::read_to_string(&path).map_err(|error| named(&error))?;
         Self::from_toml(&text).map_err(|error| named(&error))
     }
@@ -117,7 +122,10 @@ impl Recipe {
             Some((_, text)) => Self::from_toml(text),
             None => {
                 let names: Vec<&str> = PRESETS.iter().map(|(name, _)| *name).collect();
-                Err(Error::usage(format!("there is no preset {name:?}; the presets are {}", names.join(", "))))
+                Err(Error::usage(format!(
+                    "there is no preset {name:?}; the presets are {}",
+                    names.join(", ")
+                )))
             }
         }
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum CleanStep {
-    /// A literal `\n`, `\r` or `\t` becomes a space, and `\"` a quote.
+    /// A literal `\n`, `\r` or `\t` becomes a space, and `\"` and `\uXXXX` what they stand for.
     Escapes,
     /// Backslashes become spaces.
     Backslashes,

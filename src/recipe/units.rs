@@ -115,7 +115,10 @@ impl FromStr for RejectLimit {
         if text.contains('%') {
             return text.parse().map(Self::Share);
         }
-        text.trim().parse().map(Self::Rows).map_err(|_| format!("{text:?} is not a count or a share such as 1%"))
+        text.trim()
+            .parse()
+            .map(Self::Rows)
+            .map_err(|_| format!("{text:?} is not a count or a share such as 1%"))
     }
 }
 

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::{
-    Compression, Edges, Field, Ids, LabelField, LabelKind, MAX_EDGE, Overflow, Pad, Recipe, ShardFormat, TextField,
-    VERSION, VocabOrder, VocabSpec,
+    Compression, Edges, Field, Ids, LabelField, LabelKind, MAX_EDGE, Overflow, Pad, Recipe, ShardFormat,
+    TextField, VERSION, VocabOrder, VocabSpec,
 };
 use crate::{Error, Result};
 
@@ -35,7 +35,10 @@ pub(super) fn explain(error: &toml::de::Error) -> String {
 impl Recipe {
     pub(crate) fn validate(&self) -> Result<()> {
         require(self.version == VERSION, || {
-            format!("recipe version {} is not known to this release, which reads version {VERSION}", self.version)
+            format!(
+                "recipe version {} is not known to this release, which reads version {VERSION}",
+                self.version
+            )
         })?;
         self.validate_splits()?;
         self.validate_buckets()?;
@@ -48,7 +51,9 @@ impl Recipe {
             match (field, field.label()) {
                 (Field::Text(text), _) => validate_text(text)?,
                 (Field::Keep(keep), _) => {
-                    require(keep.columns.len() == 1, || format!("field {:?} keeps exactly one column", keep.name))?;
+                    require(keep.columns.len() == 1, || {
+                        format!("field {:?} keeps exactly one column", keep.name)
+                    })?;
                 }
                 (_, Some((kind, label))) => validate_label(kind, label)?,
                 (_, None) => {}
@@ -76,7 +81,9 @@ impl Recipe {
         }
         for (name, paths) in &inputs.splits {
             require(!paths.is_empty(), || format!("split {name} has no files"))?;
-            require(!inputs.holdout.contains_key(name), || format!("split {name} is both an input and a holdout"))?;
+            require(!inputs.holdout.contains_key(name), || {
+                format!("split {name} is both an input and a holdout")
+            })?;
         }
         let held: f64 = inputs.holdout.values().map(|share| share.0).sum();
         require(held < 100.0 && inputs.holdout.values().all(|share| share.0 > 0.0), || {
@@ -88,17 +95,23 @@ impl Recipe {
 
     fn validate_buckets(&self) -> Result<()> {
         let by = self.buckets.by.as_deref();
-        require(self.fields.iter().any(|field| field.is_sequence() && by.is_none_or(|by| by == field.name())), || {
-            by.map_or("a recipe needs a text field".into(), |by| format!("buckets.by: {by:?} is not a text field"))
-        })?;
+        require(
+            self.fields.iter().any(|field| field.is_sequence() && by.is_none_or(|by| by == field.name())),
+            || {
+                by.map_or("a recipe needs a text field".into(), |by| {
+                    format!("buckets.by: {by:?} is not a text field")
+                })
+            },
+        )?;
         let listed = match &self.buckets.edges {
             Edges::Listed(lengths) => Some(lengths),
             _ => None,
         };
         for lengths in listed.into_iter().chain(self.buckets.split_edges.values()) {
-            require(!lengths.is_empty() && lengths.iter().all(|length| (1..=MAX_EDGE).contains(length)), || {
-                format!("bucket lengths run from 1 to {MAX_EDGE}, and there must be at least one")
-            })?;
+            require(
+                !lengths.is_empty() && lengths.iter().all(|length| (1..=MAX_EDGE).contains(length)),
+                || format!("bucket lengths run from 1 to {MAX_EDGE}, and there must be at least one"),
+            )?;
         }
         Ok(())
     }
@@ -106,7 +119,8 @@ impl Recipe {
     fn validate_compat(&self) -> Result<()> {
         let plain_text = |text: &TextField| {
             let free = TextField { tokenizer: None, ngrams: None, ids: None, ..text.clone() };
-            free == TextField::named(&text.name) && text.vocabulary().is_none_or(|spec| *spec == VocabSpec::default())
+            free == TextField::named(&text.name)
+                && text.vocabulary().is_none_or(|spec| *spec == VocabSpec::default())
         };
         let fields_fit = matches!(&self.fields[..], [Field::Text(text), Field::Int(label)]
             if plain_text(text) && label.columns.is_empty());
@@ -116,7 +130,8 @@ impl Recipe {
             && (&inputs.delimiter, &inputs.quote) == (&None, &None);
         let buckets = &self.buckets;
         let buckets_fit = matches!(buckets.edges, Edges::Listed(_))
-            && (buckets.overflow, buckets.pad, buckets.pad_id.unwrap_or(0)) == (Overflow::Skip, Pad::Right, 0);
+            && (buckets.overflow, buckets.pad, buckets.pad_id.unwrap_or(0))
+                == (Overflow::Skip, Pad::Right, 0);
         require(fields_fit && reading_fits && buckets_fit && self.reuse.is_none(), || {
             "the mindspore-fasttext preset fixes its columns, cleaning, vocabulary and padding. It takes \
              --tokenizer, --ngrams, --hash, --buckets with a list, --label-base, --encoding, --skip-rows, \
@@ -179,5 +194,6 @@ fn validate_label(kind: Option<LabelKind>, label: &LabelField) -> Result<()> {
     require(!classes.is_empty() && classes.iter().all(|class| !class.is_empty()), || {
         "--classes holds an empty name, or none".into()
     })?;
-    first_repeat(classes).map_or(Ok(()), |class| Err(Error::usage(format!("--classes lists {class:?} twice"))))
+    first_repeat(classes)
+        .map_or(Ok(()), |class| Err(Error::usage(format!("--classes lists {class:?} twice"))))
 }

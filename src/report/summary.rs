@@ -21,7 +21,8 @@ pub(crate) fn summary(dataset: &Dataset) -> String {
 
 /// The manifest without its lists of files.
 pub(crate) fn summary_json(dataset: &Dataset) -> Result<String> {
-    let mut summary = serde_json::to_value(dataset.manifest()).map_err(|error| Error::Internal(error.to_string()))?;
+    let mut summary =
+        serde_json::to_value(dataset.manifest()).map_err(|error| Error::Internal(error.to_string()))?;
     if let Value::Object(keys) = &mut summary {
         keys.retain(|key, _| key != "shards" && key != "files");
     }
@@ -30,10 +31,26 @@ pub(crate) fn summary_json(dataset: &Dataset) -> Result<String> {
 
 fn inputs(manifest: &Manifest) -> String {
     const SOURCES_SHOWN: usize = 6;
-    let mut lines: Vec<String> = manifest.sources.iter().take(SOURCES_SHOWN).map(|source| format!("  {}: {}", source.path, source.layout)).collect();
-    lines.extend(manifest.sources.get(SOURCES_SHOWN).map(|_| format!("  and {} more files", manifest.sources.len() - SOURCES_SHOWN)));
+    let mut lines: Vec<String> = manifest
+        .sources
+        .iter()
+        .take(SOURCES_SHOWN)
+        .map(|source| format!("  {}: {}", source.path, source.layout))
+        .collect();
+    lines.extend(
+        manifest
+            .sources
+            .get(SOURCES_SHOWN)
+            .map(|_| format!("  and {} more files", manifest.sources.len() - SOURCES_SHOWN)),
+    );
     for field in &manifest.recipe.fields {
-        let named = |column: &&String| if column.bytes().all(|byte| byte.is_ascii_digit()) { format!("column {column}") } else { format!("{column:?}") };
+        let named = |column: &&String| {
+            if column.bytes().all(|byte| byte.is_ascii_digit()) {
+                format!("column {column}")
+            } else {
+                format!("{column:?}")
+            }
+        };
         let columns = match (manifest.recipe.compat, field) {
             (Some(_), Field::Text(_)) => "the columns after the first".into(),
             (Some(_), _) => "column 1".into(),
@@ -42,7 +59,12 @@ fn inputs(manifest: &Manifest) -> String {
         let kind = field.label().and_then(|(kind, _)| kind).map(|kind| format!(", as {}", word_for(kind)));
         lines.push(format!("  {} from {columns}{}", field.name(), kind.unwrap_or_default()));
     }
-    if manifest.recipe.fields.iter().all(|field| field.label().is_none() && matches!(field, Field::Text(_) | Field::Keep(_))) {
+    if manifest
+        .recipe
+        .fields
+        .iter()
+        .all(|field| field.label().is_none() && matches!(field, Field::Text(_) | Field::Keep(_)))
+    {
         lines.push("  no label".into());
     }
     lines.join("\n") + "\n"
@@ -53,7 +75,14 @@ fn ledger(manifest: &Manifest) -> String {
     let mut rows = vec![heading.map(str::to_owned).to_vec()];
     for (name, split) in manifest.splits_in_order() {
         let counts = split.rows;
-        let figures = [counts.read, counts.written, counts.skipped, counts.rejected, counts.truncated, split.cleaned.tags];
+        let figures = [
+            counts.read,
+            counts.written,
+            counts.skipped,
+            counts.rejected,
+            counts.truncated,
+            split.cleaned.tags,
+        ];
         rows.push([name.clone()].into_iter().chain(figures.map(grouped)).collect());
     }
     table(&rows)
@@ -63,18 +92,30 @@ fn buckets(manifest: &Manifest) -> String {
     let splits = manifest.splits_in_order();
     let heading = splits.iter().flat_map(|(name, _)| [format!("{name} rows"), "padding".into()]);
     let mut rows = vec![["bucket".to_owned()].into_iter().chain(heading).collect()];
-    let mut lengths: Vec<u32> = splits.iter().flat_map(|(_, split)| &split.buckets).map(|bucket| bucket.bucket).collect();
+    let mut lengths: Vec<u32> =
+        splits.iter().flat_map(|(_, split)| &split.buckets).map(|bucket| bucket.bucket).collect();
     lengths.sort_unstable();
     lengths.dedup();
     for length in lengths.into_iter().map(Some).chain([None]) {
         let cells = splits.iter().flat_map(|(_, split)| {
-            let chosen = split.buckets.iter().filter(|bucket| length.is_none_or(|length| length == bucket.bucket));
+            let chosen =
+                split.buckets.iter().filter(|bucket| length.is_none_or(|length| length == bucket.bucket));
             let [count, ids, padding] = chosen.fold([0u64; 3], |[rows, ids, padding], bucket| {
-                [rows.saturating_add(bucket.rows), ids.saturating_add(bucket.ids), padding.saturating_add(bucket.padding)]
+                [
+                    rows.saturating_add(bucket.rows),
+                    ids.saturating_add(bucket.ids),
+                    padding.saturating_add(bucket.padding),
+                ]
             });
-            if count == 0 { ["-".into(), "-".into()] } else { [grouped(count), percent(padding, ids.saturating_add(padding))] }
+            if count == 0 {
+                ["-".into(), "-".into()]
+            } else {
+                [grouped(count), percent(padding, ids.saturating_add(padding))]
+            }
         });
-        rows.push([length.map_or("all".into(), |length| length.to_string())].into_iter().chain(cells).collect());
+        rows.push(
+            [length.map_or("all".into(), |length| length.to_string())].into_iter().chain(cells).collect(),
+        );
     }
     table(&rows)
 }
@@ -82,13 +123,32 @@ fn buckets(manifest: &Manifest) -> String {
 fn ids(manifest: &Manifest) -> String {
     let mut lines = Vec::new();
     for (name, vocabulary) in &manifest.vocabularies {
-        let uses: Vec<_> = manifest.splits_in_order().into_iter().filter_map(|(split, record)| Some((split, record.vocabularies.get(name)?))).collect();
+        let uses: Vec<_> = manifest
+            .splits_in_order()
+            .into_iter()
+            .filter_map(|(split, record)| Some((split, record.vocabularies.get(name)?)))
+            .collect();
         let rates = |count: fn(&crate::dataset::manifest::VocabularyUse) -> u64| {
-            uses.iter().map(|(split, used)| format!("{split} {}", percent(count(used), used.ids))).collect::<Vec<_>>().join(", ")
+            uses.iter()
+                .map(|(split, used)| format!("{split} {}", percent(count(used), used.ids)))
+                .collect::<Vec<_>>()
+                .join(", ")
         };
-        lines.push(format!("vocabulary {name}: {} entries; unknown: {}", grouped(vocabulary.size), rates(|used| used.unknown)));
-        if manifest.recipe.vocabularies().any(|spec| spec.name.as_ref() == Some(name) && spec.vectors.as_ref().is_some_and(|vectors| vectors.extend)) {
-            lines.push(format!("  {} entries added for their vectors: {}", grouped(vocabulary.from_vectors), rates(|used| used.from_vectors)));
+        lines.push(format!(
+            "vocabulary {name}: {} entries; unknown: {}",
+            grouped(vocabulary.size),
+            rates(|used| used.unknown)
+        ));
+        if manifest
+            .recipe
+            .vocabularies()
+            .any(|spec| spec.name.as_ref() == Some(name) && spec.extends_from_vectors())
+        {
+            lines.push(format!(
+                "  {} entries added for their vectors: {}",
+                grouped(vocabulary.from_vectors),
+                rates(|used| used.from_vectors)
+            ));
         }
     }
     for text in manifest.recipe.text_fields() {
@@ -96,11 +156,24 @@ fn ids(manifest: &Manifest) -> String {
         if let Some(Ids::Hash(slots)) = text.ids {
             lines.push(format!("{}: hashed into ids 1 to {}", text.name, grouped(slots.into())));
         }
-        lines.extend(subwords.map(|size| format!("{}: {} subword ids, pad id {}", text.name, grouped(size), manifest.recipe.buckets.pad_id.unwrap_or(0))));
+        lines.extend(subwords.map(|size| {
+            format!(
+                "{}: {} subword ids, pad id {}",
+                text.name,
+                grouped(size),
+                manifest.recipe.buckets.pad_id.unwrap_or(0)
+            )
+        }));
     }
     if let Some(coverage) = manifest.embeddings.as_ref().map(|embeddings| &embeddings.coverage) {
-        let (entries, occurrences) = (percent(coverage.entries_found, coverage.entries), percent(coverage.occurrences_found, coverage.occurrences));
-        lines.push(format!("vectors: {} dimensions; found for {entries} of entries and {occurrences} of occurrences", coverage.dimensions));
+        let (entries, occurrences) = (
+            percent(coverage.entries_found, coverage.entries),
+            percent(coverage.occurrences_found, coverage.occurrences),
+        );
+        lines.push(format!(
+            "vectors: {} dimensions; found for {entries} of entries and {occurrences} of occurrences",
+            coverage.dimensions
+        ));
     }
     for (label, names) in &manifest.classes {
         let shown: Vec<String> = names.iter().take(8).map(|name| format!("{name:?}")).collect();

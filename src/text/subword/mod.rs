@@ -8,6 +8,8 @@ mod tests;
 mod word_cache;
 
 use std::cell::RefCell;
+use std::collections::HashMap;
+use std::sync::OnceLock;
 use std::sync::{Mutex, PoisonError};
 
 use serde_json::Value;
@@ -37,6 +39,7 @@ pub(crate) struct Subwords {
     name: String,
     tokenizer: PipelineTokenizer,
     size: usize,
+    ids: OnceLock<HashMap<String, i32>>,
     pad_id: Option<i32>,
     /// What the model adds to a piece that continues a word, and to one that ends it.
     affixes: (String, String),
@@ -69,6 +72,7 @@ impl Subwords {
         let pad_id = named_pad.or_else(|| stated_pad_id(&tokenizer));
         let affix = |key| file["model"][key].as_str().unwrap_or_default().to_owned();
         Ok(Self {
+            ids: OnceLock::new(),
             name: name.to_owned(),
             size: added.values().fold(last_id as usize, |last, &id| last.max(id as usize)) + 1,
             pad_id: pad_id.map(|id| id as i32),
@@ -92,6 +96,12 @@ impl Subwords {
     /// The token as the file spells it, such as `##ing` or `Ġthe`.
     pub fn token(&self, id: i32) -> Option<String> {
         self.tokenizer.decode_tokens(&[u32::try_from(id).ok()?], false).pop()
+    }
+
+    /// The id of a token as the file spells it.
+    pub fn id(&self, token: &str) -> Option<i32> {
+        let all = || (0..self.size as i32).filter_map(|id| Some((self.token(id)?, id))).collect();
+        self.ids.get_or_init(all).get(token).copied()
     }
 
     /// Appends the ids of `text`, without the tokens that the post-processor adds.
