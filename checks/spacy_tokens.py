@@ -1,6 +1,6 @@
 """Writes spaCy's tokens and sentence starts for a file of JSON strings. Runs under spaCy 2.3 and 3.x.
 
-python checks/spacy_tokens.py LANGUAGE TEXTS OUT
+python checks/spacy_tokens.py LANGUAGE_OR_FOLDER TEXTS OUT
 """
 
 import json
@@ -12,7 +12,8 @@ from spacy.pipeline import Sentencizer
 
 
 def main(language: str, texts: str, out: str) -> None:
-    tokenizer: Any = spacy.blank(language).tokenizer
+    nlp = spacy.load(language) if "/" in language else spacy.blank(language)
+    tokenizer: Any = nlp.tokenizer
     sentencizer = Sentencizer()
     with open(texts, encoding="utf-8") as lines, open(out, "w", encoding="utf-8") as results:
         for line in lines:

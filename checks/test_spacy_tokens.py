@@ -9,12 +9,14 @@ import gzip
 import json
 import os
 import random
+import re
 import string
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import spacy
 
 ROOT = Path(__file__).parent.parent
 RULES = ROOT / "src/text/tokenize/rules"
@@ -90,9 +92,9 @@ def english(request):
     return "en-2.3", os.environ["SPACY2_PYTHON"]
 
 
-def export(python, language, folder):
-    path = folder / f"{language}.json"
-    subprocess.run([python, ROOT / "tools/export_spacy_rules.py", language, path], check=True)
+def export(python, language, folder, *flags):
+    path = folder / "rules.json"
+    subprocess.run([python, ROOT / "tools/export_spacy_rules.py", language, path, *flags], check=True)
     return path
 
 
@@ -146,3 +148,19 @@ def test_exported_rules(language, tmp_path):
         lines = treebank.read_text(encoding="utf-8").split("\n")
         texts += [line.removeprefix("# text = ") for line in lines if line.startswith("# text = ")]
     assert_same_as_spacy(rules, sys.executable, language, texts, tmp_path)
+
+
+def test_a_pipeline_with_unusual_rules(tmp_path):
+    nlp = spacy.blank("en")
+    tokenizer = nlp.tokenizer
+    tokenizer.prefix_search = re.compile(r"^[(\"]+?|é|^\t").search
+    tokenizer.suffix_search = re.compile(r"(?i:ks?|s)$|\W$|@(?=.)").search
+    tokenizer.infix_finditer = re.compile(r"(?<=\d)(?=\D)|km|\b-\b|\.*?,|\n").finditer
+    tokenizer.token_match = re.compile(r"(?i)#\w+\Z").match
+    tokenizer.add_special_case("a I", [{"ORTH": "a I"}])
+    tokenizer.add_special_case("e. the", [{"ORTH": "e"}, {"ORTH": ". the"}])
+    folder = tmp_path / "pipeline"
+    nlp.to_disk(folder)
+    rules = export(sys.executable, folder, tmp_path, "--pipeline")
+    texts = awkward_texts(rules, int(3000 * SCALE)) + ["(a I)", "a  I", "e. the e. the."]
+    assert_same_as_spacy(rules, sys.executable, folder, texts, tmp_path)

@@ -19,9 +19,9 @@ from pathlib import Path
 from typing import Any
 
 import spacy
-from spacy.attrs import IS_PUNCT, ORTH
+from spacy.attrs import IS_PUNCT, ORTH  # type: ignore[import-not-found, unused-ignore]
 from spacy.pipeline import Sentencizer
-from spacy.tokenizer import Tokenizer
+from spacy.tokenizer import Tokenizer  # type: ignore[import-not-found, unused-ignore]
 
 PARSER: Any = importlib.import_module("re._parser" if sys.version_info >= (3, 11) else "sre_parse")
 ALL_CHARACTERS = "".join(map(chr, range(sys.maxunicode + 1)))

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
+use super::chunks::is_space;
 use super::token::{Punctuation, Token};
 
 #[derive(Clone)]
@@ -63,13 +64,16 @@ impl Symbols {
         text: &'a str,
         tokens: &'a [Token],
     ) -> impl Iterator<Item = Range<usize>> + 'a {
-        let mut end = 0;
+        let (mut end, mut after_word) = (0, false);
         tokens.iter().map(move |&token| {
-            let token = self.text(token).as_bytes();
-            // All that can lie between two tokens is one space.
+            let token = self.text(token);
+            // All that can lie between two tokens is one space, after a word.
             let after_space = text.as_bytes().get(end..).and_then(|rest| rest.strip_prefix(b" "));
-            let start = end + usize::from(end > 0 && after_space.is_some_and(|rest| rest.starts_with(token)));
-            end = start + token.len();
+            let start = end
+                + usize::from(
+                    after_word && after_space.is_some_and(|rest| rest.starts_with(token.as_bytes())),
+                );
+            (end, after_word) = (start + token.len(), !token.ends_with(is_space));
             start..end
         })
     }

@@ -72,6 +72,12 @@ fn an_empty_infix_splits_and_a_longer_one_may_follow_at_the_same_place() {
 }
 
 #[test]
+fn rules_may_split_a_run_of_whitespace() {
+    let suffix = json!({ "all": [{ "text": " " }, "dollar"] });
+    assert_splits(edited(json!({ "suffix": suffix })).unwrap(), &[("a    b", "a| | | |b")]);
+}
+
+#[test]
 fn tokenizers_without_rules() {
     let text = "It's 3.5,\n né 中文";
     assert_splits(lexer("whitespace"), &[(text, "It's|3.5,|\n |né|中文")]);
