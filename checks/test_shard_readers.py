@@ -90,7 +90,7 @@ READERS = {
     "pyarrow": lambda data: pq.read_table(data).to_pylist(),
     "pandas": lambda data: pd.read_parquet(data).to_dict("records"),
     "polars": lambda data: pl.read_parquet(data).to_dicts(),
-    "duckdb": lambda data: duckdb.read_parquet(f"{data}/**/*.parquet").to_arrow_table().to_pylist(),
+    "duckdb": lambda data: duckdb.sql(f"from '{data}/**/*.parquet'").to_arrow_table().to_pylist(),
 }
 
 
