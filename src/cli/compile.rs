@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use super::terminal::{attend, print, tell_remarks};
+use super::terminal::{attend, print, tell, tell_remarks};
 use crate::recipe::{Flags, Size};
 use crate::report::{summary, summary_json};
 use crate::{Recipe, Result, RunOptions, compile};
@@ -61,6 +61,9 @@ struct RunArgs {
     /// Print the summary as JSON
     #[arg(long)]
     json: bool,
+    /// Print the seconds spent in each step to standard error
+    #[arg(long)]
+    timings: bool,
 }
 
 impl JobArgs {
@@ -99,9 +102,10 @@ fn is_there(pattern: &str) -> bool {
 impl Args {
     pub fn run(self) -> Result<()> {
         let recipe = self.job.into_recipe()?;
-        let RunArgs { overwrite, threads, memory, rejects, quiet, json } = self.run;
+        let RunArgs { overwrite, threads, memory, rejects, quiet, json, timings } = self.run;
         let (threads, memory) = (threads.map(usize::from), memory.map(|size| size.0));
         let options = RunOptions { threads, memory, overwrite, rejects, ..RunOptions::default() };
+        let timings = timings.then(|| options.timings.clone());
         let dataset = attend(options, quiet, |options| compile(&recipe, &self.out, options))?;
         let printed = match (json, quiet) {
             (true, _) => print(&summary_json(&dataset)?),
@@ -109,6 +113,7 @@ impl Args {
             (false, true) => Ok(()),
         };
         tell_remarks(&dataset, quiet);
+        timings.inspect(|timings| tell("timings", &serde_json::json!(timings.seconds()).to_string()));
         printed
     }
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::RunOptions;
 use super::pool::{Channel, Pool};
+use super::timings::Step;
 use crate::dataset::manifest::{
     ColumnRecord, EmbeddingsRecord, FileRecord, Manifest, TokenizerRecord, VocabularyRecord,
 };
@@ -85,17 +86,20 @@ impl MetaWriter<'_> {
         let mut threads =
             vec![(); self.options.thread_count().min(size.div_ceil(VOCABULARY_GROUP_ROWS)).max(1)];
         let closed = || Error::Internal("the vocabulary's file is closed".into());
+        let timings = &self.options.timings;
         Pool::run(
             &mut threads,
             &self.options.cancel,
             || groups.next(),
             |(number, first), (), pool| {
                 let ids = first as u32..size.min(first + VOCABULARY_GROUP_ROWS) as u32;
-                let batch = Arc::new(table.vocabulary.view(|view| vocab_file::rows(view, ids)));
-                let group = codec.encode(&[BatchSlice { rows: 0..batch.rows(), batch }])?;
+                let group = timings.time(Step::SpellVocabulary, || {
+                    let batch = Arc::new(table.vocabulary.view(|view| vocab_file::rows(view, ids)));
+                    codec.encode(&[BatchSlice { rows: 0..batch.rows(), batch }])
+                })?;
                 writer.send(number, group, |writer, _, group| {
                     pool.release();
-                    writer.as_mut().ok_or_else(closed)?.append(group)
+                    timings.time(Step::AppendVocabulary, || writer.as_mut().ok_or_else(closed)?.append(group))
                 })
             },
         )?;

@@ -13,6 +13,7 @@ mod resolve;
 mod sources;
 mod tables;
 mod tally;
+mod timings;
 mod writers;
 
 pub use job::compile;

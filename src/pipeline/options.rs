@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use super::timings::Timings;
 use crate::dataset::FolderLayout;
 
 const MAX_THREADS: usize = 1024;
@@ -45,6 +46,7 @@ pub struct RunOptions {
     pub progress: Option<OnProgress>,
     pub(crate) layout: FolderLayout,
     pub(crate) block_bytes: usize,
+    pub(crate) timings: Arc<Timings>,
 }
 
 impl Default for RunOptions {
@@ -58,6 +60,7 @@ impl Default for RunOptions {
             progress: None,
             layout: FolderLayout::default(),
             block_bytes: 512 << 10,
+            timings: Arc::default(),
         }
     }
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::{Mutex, OnceLock};
 
 use super::RunOptions;
+use super::timings::Step;
 use crate::dataset::manifest::SourceRecord;
 use crate::engine::{Origin, Plan, Segment, wanted};
 use crate::error::AtPath;
@@ -223,7 +224,8 @@ impl Iterator for Feed<'_> {
                 Some((source, input)) => (source, Some(input)),
                 None => (self.waiting.next()?, None),
             };
-            let Some(block) = self.next_block(source, opened).transpose() else { continue };
+            let block = self.options.timings.time(Step::Read, || self.next_block(source, opened));
+            let Some(block) = block.transpose() else { continue };
             if block.is_err() {
                 self.waiting = Vec::new().into_iter();
             }

@@ -31,7 +31,7 @@ pub(super) struct Destination<'a> {
 
 pub(super) struct BucketWriter<'a> {
     to: Destination<'a>,
-    bucket: u32,
+    pub bucket: u32,
     open: Option<(String, ShardWriter)>,
     closed: Vec<ShardRecord>,
 }
