@@ -1,0 +1,5 @@
+//! The real program, run in scratch folders. One binary with a module for each topic, so that it links once.
+
+mod common;
+#[cfg(unix)]
+mod faults;
