@@ -26,7 +26,7 @@ impl Dataset {
             }
         }
         let intact = manifest.shards.iter().filter(|shard| !damaged.contains(&shard.file.path));
-        faults.extend(intact.filter_map(|shard| self.check_shard(shard).err()));
+        faults.extend(intact.filter_map(|shard| self.open_shard(shard).err()));
         faults
             .extend(manifest.splits.iter().filter_map(|(name, split)| self.check_ledger(name, split).err()));
         if !damaged.contains(&self.layout().meta(REJECTS)) {
@@ -44,7 +44,8 @@ impl Dataset {
         Err(Error::dataset(self.path(), format!("the dataset is damaged:{list}")))
     }
 
-    fn check_shard(&self, shard: &ShardRecord) -> Result<()> {
+    /// Opens a shard whose columns and row count are those of the manifest.
+    pub(crate) fn open_shard(&self, shard: &ShardRecord) -> Result<ShardReader> {
         let path = self.path().join(&shard.file.path);
         let reader = ShardReader::open(&path, self.manifest().recipe.output.format)?;
         let rows = reader.group_rows().iter().sum::<usize>() as u64;
@@ -57,7 +58,7 @@ impl Dataset {
         } else if rows != shard.rows {
             Err(Error::dataset(path, format!("it holds {rows} rows, and the manifest says {}", shard.rows)))
         } else {
-            Ok(())
+            Ok(reader)
         }
     }
 

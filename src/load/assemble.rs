@@ -1,0 +1,182 @@
+//! Turns the rows of a step into arrays.
+
+use std::iter::repeat_n;
+
+use super::form::{Form, IGNORED, Making, Output, VALID};
+use super::gather::{gather, list};
+use super::stream::Rows;
+use super::{Array, Batch, PadSide, Values};
+use crate::recipe::Pad;
+use crate::shard::Column;
+use crate::{Error, Result};
+
+/// The most elements in one array, which is 4 GiB of ids.
+const MAX_ELEMENTS: usize = 1 << 30;
+
+/// Without rows, makes a filler.
+pub(super) fn assemble(form: &Form, edge: u32, rows: Rows<'_>) -> Result<Batch> {
+    let assembler = Assembler { form, edge: edge as usize, rows, is_filler: rows.places.is_empty() };
+    let count = rows.places.len().max(1);
+    let mut arrays = Vec::with_capacity(form.outputs.len() + 1);
+    for output in &form.outputs {
+        arrays.push((output.name.clone(), assembler.array(output)?));
+    }
+    let valid = Values::Bool(vec![!assembler.is_filler; count]);
+    arrays.push((VALID.to_owned(), Array { shape: vec![count], values: valid }));
+    Ok(Batch { rows: count, arrays })
+}
+
+struct Assembler<'a> {
+    form: &'a Form,
+    edge: usize,
+    rows: Rows<'a>,
+    is_filler: bool,
+}
+
+impl Assembler<'_> {
+    fn array(&self, output: &Output) -> Result<Array> {
+        let Output { name, column, making } = output;
+        let pad = [self.form.columns[*column].pad.unwrap_or_default()];
+        let ints = |shape, values| Ok(Array { shape, values: Values::Int32(values) });
+        match *making {
+            Making::Scalar { filler } => Ok(self.scalars(*column, filler)),
+            Making::Length => {
+                let mut array = self.scalars(*column, 1);
+                if let Values::Int32(lengths) = &mut array.values {
+                    let limit = i32::try_from(self.form.max_length).unwrap_or(i32::MAX);
+                    lengths.iter_mut().for_each(|length| *length = limit.min(*length));
+                }
+                Ok(array)
+            }
+            Making::Sequence if self.form.flat => {
+                let rows = self.sequences(*column, &pad);
+                let shape = vec![rows.iter().map(|row| row.len()).sum()];
+                let mut values = room(name, &shape)?;
+                rows.iter().for_each(|row| values.extend_from_slice(row));
+                ints(shape, values)
+            }
+            Making::Offsets => {
+                let rows = self.sequences(*column, &pad);
+                let starts =
+                    rows.iter().scan(0, |end, row| Some(std::mem::replace(end, *end + row.len()) as i32));
+                ints(vec![rows.len()], starts.collect())
+            }
+            Making::Sequence | Making::Mask => {
+                let rows = self.sequences(*column, &pad);
+                let shape = vec![rows.len(), self.width(*column, &rows)];
+                let mut values = room(name, &shape)?;
+                for row in rows {
+                    let padding = shape[1] - row.len();
+                    if matches!(making, Making::Mask) {
+                        self.padded(&mut values, 0, padding, |out| out.extend(repeat_n(1, row.len())));
+                    } else {
+                        self.padded(&mut values, pad[0], padding, |out| out.extend_from_slice(row));
+                    }
+                }
+                ints(shape, values)
+            }
+            Making::PerToken { lengths } => self.per_token(name, *column, lengths, pad[0]),
+            Making::List => {
+                let rows = self.lists(*column, &[]);
+                let shape = vec![rows.len(), longest(&rows)];
+                let mut values = room(name, &shape)?;
+                rows.iter().for_each(|row| push_padded(&mut values, row, IGNORED, shape[1]));
+                ints(shape, values)
+            }
+            Making::MultiHot { classes } => {
+                let rows = self.lists(*column, &[]);
+                let shape = vec![rows.len(), classes];
+                let mut values = room(name, &shape)?;
+                for row in rows {
+                    let start = values.len();
+                    values.extend(repeat_n(0.0, classes));
+                    for class in row.iter().filter_map(|class| usize::try_from(*class).ok()) {
+                        let unknown = || Error::Data(format!("{name} holds class {class} of only {classes}"));
+                        *values.get_mut(start + class).ok_or_else(unknown)? = 1.0;
+                    }
+                }
+                Ok(Array { shape, values: Values::Float32(values) })
+            }
+        }
+    }
+
+    fn scalars(&self, column: usize, filler: i32) -> Array {
+        let values = match (gather(self.form.columns[column].kind, self.rows.cells(column)), self.is_filler) {
+            (Column::Int32(values), false) => Values::Int32(values),
+            (Column::Int64(values), false) => Values::Int64(values),
+            (Column::Float32(values), false) => Values::Float32(values),
+            (Column::Text(texts), false) => {
+                Values::Text(texts.rows().map(|text| String::from_utf8_lossy(text).into_owned()).collect())
+            }
+            (Column::Int64(_), true) => Values::Int64(vec![filler.into()]),
+            (Column::Float32(_), true) => Values::Float32(vec![0.0]),
+            (Column::Text(_), true) => Values::Text(vec![String::new()]),
+            (Column::Int32(_) | Column::Int32List(_), _) => Values::Int32(vec![filler]),
+        };
+        Array { shape: vec![self.rows.places.len().max(1)], values }
+    }
+
+    fn lists<'a>(&'a self, column: usize, filler: &'a [i32]) -> Vec<&'a [i32]> {
+        if self.is_filler { vec![filler] } else { self.rows.cells(column).map(list).collect() }
+    }
+
+    fn sequences<'a>(&'a self, column: usize, filler: &'a [i32]) -> Vec<&'a [i32]> {
+        let mut rows = self.lists(column, filler);
+        rows.iter_mut().for_each(|row| *row = &row[..row.len().min(self.form.max_length)]);
+        rows
+    }
+
+    fn width(&self, column: usize, rows: &[&[i32]]) -> usize {
+        let is_padded = self.form.columns[column].bucketed && self.form.stored != Pad::None;
+        longest(rows).max(if is_padded { self.edge.min(self.form.max_length) } else { 0 })
+    }
+
+    fn padded(&self, out: &mut Vec<i32>, pad: i32, padding: usize, write: impl FnOnce(&mut Vec<i32>)) {
+        let before = if self.form.side == PadSide::Left { padding } else { 0 };
+        out.extend(repeat_n(pad, before));
+        write(out);
+        out.extend(repeat_n(pad, padding - before));
+    }
+
+    /// Flat, the tokens of all rows share the first axis.
+    fn per_token(&self, name: &str, column: usize, lengths: usize, pad: i32) -> Result<Array> {
+        let rows = self.sequences(lengths, &[0]);
+        let size = |length: &i32| usize::try_from(*length).unwrap_or(0);
+        let depth = rows.iter().copied().flatten().map(size).fold(1, usize::max);
+        let width = self.width(lengths, &rows);
+        let tokens = rows.iter().map(|row| row.len()).sum();
+        let shape = if self.form.flat { vec![tokens, depth] } else { vec![rows.len(), width, depth] };
+        let mut values = room(name, &shape)?;
+        for (lengths, mut rest) in rows.into_iter().zip(self.lists(column, &[])) {
+            if lengths.iter().map(size).sum::<usize>() > rest.len() {
+                return Err(Error::Data(format!("a row of {name} is shorter than {name}_lengths says")));
+            }
+            let padding = if self.form.flat { 0 } else { (width - lengths.len()) * depth };
+            self.padded(&mut values, pad, padding, |out| {
+                for length in lengths {
+                    push_padded(out, rest.split_off(..size(length)).unwrap_or_default(), pad, depth);
+                }
+            });
+        }
+        Ok(Array { shape, values: Values::Int32(values) })
+    }
+}
+
+/// At least 1, since few models take an axis without extent.
+fn longest(rows: &[&[i32]]) -> usize {
+    rows.iter().map(|row| row.len()).fold(1, usize::max)
+}
+
+fn push_padded(out: &mut Vec<i32>, row: &[i32], pad: i32, width: usize) {
+    out.extend_from_slice(row);
+    out.extend(repeat_n(pad, width - row.len()));
+}
+
+fn room<T>(name: &str, shape: &[usize]) -> Result<Vec<T>> {
+    match shape.iter().copied().fold(1, usize::saturating_mul) {
+        elements @ ..=MAX_ELEMENTS => Ok(Vec::with_capacity(elements)),
+        _ => Err(Error::usage(format!(
+            "{name} would have the shape {shape:?}, which is over 2^30 elements; lower batch_size or max_length"
+        ))),
+    }
+}

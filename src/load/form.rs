@@ -1,0 +1,167 @@
+//! Which stored columns a loader reads, and which arrays it makes of them.
+
+use std::collections::HashSet;
+
+use super::{LoaderOptions, PadSide};
+use crate::dataset::manifest::{ColumnRecord, Manifest};
+use crate::recipe::{Field, Pad};
+use crate::shard::ColumnType;
+use crate::{Error, Result};
+
+/// What PyTorch's losses ignore.
+pub(super) const IGNORED: i32 = -100;
+pub(super) const VALID: &str = "valid";
+const LENGTH: &str = "length";
+
+/// How an array is made from its column.
+#[derive(Clone, Copy)]
+pub(super) enum Making {
+    /// A value for each row. `filler` is that of a filler row, if the values are whole numbers.
+    Scalar {
+        filler: i32,
+    },
+    Length,
+    Sequence,
+    Mask,
+    Offsets,
+    /// A list for each token, whose lengths are in this column.
+    PerToken {
+        lengths: usize,
+    },
+    /// A list that is no sequence.
+    List,
+    MultiHot {
+        classes: usize,
+    },
+}
+
+pub(super) struct Output {
+    pub name: String,
+    /// A position among the columns that are read.
+    pub column: usize,
+    pub making: Making,
+}
+
+pub(super) struct Form {
+    /// The columns to read.
+    pub columns: Vec<ColumnRecord>,
+    /// Which of them is `length`. The MindSpore script's datasets have none.
+    pub length: Option<usize>,
+    pub outputs: Vec<Output>,
+    /// How the shards are padded.
+    pub stored: Pad,
+    pub side: PadSide,
+    pub max_length: usize,
+    pub flat: bool,
+}
+
+impl Form {
+    pub fn new(manifest: &Manifest, options: &LoaderOptions) -> Result<Self> {
+        let stored = manifest.recipe.buckets.pad;
+        let mut form = Self {
+            columns: Vec::new(),
+            length: None,
+            outputs: Vec::new(),
+            stored,
+            side: options.pad.unwrap_or(if stored == Pad::Left { PadSide::Left } else { PadSide::Right }),
+            max_length: options.max_length.unwrap_or(usize::MAX),
+            flat: options.flat,
+        };
+        for column in chosen(manifest, options)? {
+            form.add(column, manifest, options);
+        }
+        if form.columns.iter().any(|column| column.bucketed) {
+            form.length = find(manifest, LENGTH).map(|length| form.read(length));
+        }
+        if options.multi_hot && !form.outputs.iter().any(|it| matches!(it.making, Making::MultiHot { .. })) {
+            return Err(Error::usage("multi_hot needs a label compiled with --label-kind multi"));
+        }
+        let mut names = HashSet::from([VALID]);
+        if let Some(twice) = form.outputs.iter().find(|output| !names.insert(&output.name)) {
+            let name = &twice.name;
+            return Err(Error::usage(format!(
+                "two arrays would be named {name:?}; leave one out of columns"
+            )));
+        }
+        Ok(form)
+    }
+
+    /// The position of a column among those that are read.
+    fn read(&mut self, column: &ColumnRecord) -> usize {
+        self.columns.iter().position(|read| read.name == column.name).unwrap_or_else(|| {
+            self.columns.push(column.clone());
+            self.columns.len() - 1
+        })
+    }
+
+    fn add(&mut self, record: &ColumnRecord, manifest: &Manifest, options: &LoaderOptions) {
+        let name = &record.name;
+        let column = self.read(record);
+        let is_multi = |field: &Field| matches!(field, Field::Multi(_)) && field.name() == name;
+        let making = if record.kind != ColumnType::Int32List {
+            match name.as_str() {
+                LENGTH => Making::Length,
+                "row" | "source" => Making::Scalar { filler: -1 },
+                "part" => Making::Scalar { filler: 0 },
+                _ => Making::Scalar { filler: IGNORED },
+            }
+        } else if manifest.recipe.fields.iter().any(is_multi) {
+            if options.multi_hot {
+                Making::MultiHot { classes: classes(manifest, name) }
+            } else {
+                Making::List
+            }
+        } else if let Some(lengths) = token_lengths(manifest, record) {
+            Making::PerToken { lengths: self.read(lengths) }
+        } else if record.pad.is_some() {
+            Making::Sequence
+        } else {
+            Making::List
+        };
+        self.outputs.push(Output { name: name.clone(), column, making });
+
+        let (making, shared, suffix) = match making {
+            Making::Sequence if options.flat => (Making::Offsets, "offsets", "offsets"),
+            Making::Sequence if options.attention_mask => (Making::Mask, "attention_mask", "mask"),
+            _ => return,
+        };
+        // Bucketed columns are equally long, so one mask or list of offsets serves them all.
+        let serves = |output: &Output| {
+            matches!(output.making, Making::Mask | Making::Offsets) && self.columns[output.column].bucketed
+        };
+        if !record.bucketed {
+            self.outputs.push(Output { name: format!("{name}_{suffix}"), column, making });
+        } else if !self.outputs.iter().any(serves) {
+            self.outputs.push(Output { name: shared.to_owned(), column, making });
+        }
+    }
+}
+
+fn find<'a>(manifest: &'a Manifest, name: &str) -> Option<&'a ColumnRecord> {
+    manifest.columns.iter().find(|column| column.name == name)
+}
+
+fn chosen<'a>(manifest: &'a Manifest, options: &LoaderOptions) -> Result<Vec<&'a ColumnRecord>> {
+    let Some(names) = &options.columns else { return Ok(manifest.columns.iter().collect()) };
+    let stored = |name: &String| {
+        find(manifest, name).ok_or_else(|| {
+            let all: Vec<&str> = manifest.columns.iter().map(|column| column.name.as_str()).collect();
+            Error::usage(format!("the dataset has no column {name:?}; it has {}", all.join(", ")))
+        })
+    };
+    names.iter().filter(|name| *name != VALID).map(stored).collect()
+}
+
+/// The column that cuts this one into a list for each token. It is no field of its own.
+fn token_lengths<'a>(manifest: &'a Manifest, column: &ColumnRecord) -> Option<&'a ColumnRecord> {
+    let lengths = find(manifest, &format!("{}_lengths", column.name))?;
+    let is_field = manifest.recipe.fields.iter().any(|field| field.name() == lengths.name);
+    (lengths.kind == ColumnType::Int32List && !is_field).then_some(lengths)
+}
+
+/// Numbered classes are counted over all splits, so that every split has the same width.
+fn classes(manifest: &Manifest, label: &str) -> usize {
+    let ranges = manifest.splits.values().filter_map(|split| split.labels.get(label));
+    let numbered = ranges.map(|range| usize::try_from(range.greatest).map_or(0, |id| id + 1)).max();
+    manifest.classes.get(label).map(Vec::len).or(numbered).unwrap_or(0)
+}

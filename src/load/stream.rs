@@ -1,0 +1,188 @@
+//! The rows of one bucket that one loader yields, read a window at a time and held without padding.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::catalog::{self, Group, in_parallel};
+use super::form::Form;
+use super::gather::{gather, ragged};
+use super::schedule::Cut;
+use super::windows::Window;
+use crate::dataset::manifest::ColumnRecord;
+use crate::recipe::Pad;
+use crate::shard::{Batch, Column, Ragged, ShardReader};
+use crate::{Dataset, Error, Result};
+
+/// Rows that lie scattered over several batches.
+#[derive(Clone, Copy)]
+pub(super) struct Rows<'a> {
+    pub held: &'a [Batch],
+    /// For each row, a batch and a row of it.
+    pub places: &'a [(u32, u32)],
+}
+
+impl<'a> Rows<'a> {
+    /// Each row's column, and its position there.
+    pub fn cells(self, column: usize) -> impl Iterator<Item = (&'a Column, usize)> + Clone {
+        self.places
+            .iter()
+            .map(move |&(batch, row)| (&self.held[batch as usize].columns[column], row as usize))
+    }
+}
+
+/// What the streams of a loader have in common.
+pub(super) struct Reading<'a> {
+    pub dataset: &'a Dataset,
+    pub form: &'a Form,
+    pub rank: usize,
+    pub world_size: usize,
+    pub cancel: &'a AtomicBool,
+}
+
+pub(super) struct Stream<'a> {
+    reading: &'a Reading<'a>,
+    cut: Cut,
+    /// For each of the bucket's steps, whether this loader yields it.
+    wanted: Vec<bool>,
+    windows: std::vec::IntoIter<Window>,
+    held: Vec<Batch>,
+    places: Vec<(u32, u32)>,
+    /// How many of `places` have been handed out.
+    taken: usize,
+}
+
+impl<'a> Stream<'a> {
+    pub fn new(reading: &'a Reading<'a>, cut: Cut, wanted: Vec<bool>, windows: Vec<Window>) -> Self {
+        let windows = windows.into_iter();
+        Self { reading, cut, wanted, windows, held: Vec::new(), places: Vec::new(), taken: 0 }
+    }
+
+    /// This rank's rows of a step. Every wanted step must be taken, in order.
+    pub fn take(&mut self, step: u64) -> Result<Rows<'_>> {
+        let share = self.share(step);
+        let count = (share.end - share.start) as usize;
+        if self.places.len() - self.taken < count {
+            self.release();
+        }
+        while self.places.len() - self.taken < count {
+            let window = self.windows.next();
+            self.load(&window.ok_or_else(|| Error::Internal("a bucket ran out of rows".into()))?)?;
+        }
+        self.taken += count;
+        Ok(Rows { held: &self.held, places: &self.places[self.taken - count..self.taken] })
+    }
+
+    /// Frees the rows that were handed out, so that two windows are never held at once.
+    pub fn release(&mut self) {
+        let left = Rows { held: &self.held, places: &self.places[self.taken..] };
+        let columns = self.reading.form.columns.iter().enumerate();
+        let columns = columns.map(|(at, column)| gather(column.kind, left.cells(at))).collect();
+        self.places = (0..left.places.len() as u32).map(|row| (0, row)).collect();
+        self.held = vec![Batch { columns }];
+        self.taken = 0;
+    }
+
+    fn share(&self, step: u64) -> Range<u64> {
+        self.cut.share(step, self.reading.rank, self.reading.world_size)
+    }
+
+    /// The positions that this loader yields, counted from the start of the window.
+    fn wanted_in(&self, window: &Window) -> Vec<Range<usize>> {
+        let Range { start, end } = window.positions;
+        let steps = start / self.cut.step_rows..end.div_ceil(self.cut.step_rows).min(self.cut.steps);
+        let within = |position: u64| (position.clamp(start, end) - start) as usize;
+        let shares = steps.filter(|step| self.wanted[*step as usize]).map(|step| self.share(step));
+        shares.map(|share| within(share.start)..within(share.end)).filter(|span| !span.is_empty()).collect()
+    }
+
+    fn load(&mut self, window: &Window) -> Result<()> {
+        let spans = self.wanted_in(window);
+        if spans.is_empty() {
+            return Ok(());
+        }
+        let order = window.order();
+        let mut picks: Vec<_> = window.pieces.iter().map(|piece| (piece.group, Vec::new())).collect();
+        for &(piece, row) in spans.into_iter().flat_map(|span| &order[span]) {
+            let (_, rows) = &mut picks[piece as usize];
+            self.places.push((self.held.len() as u32 + piece, rows.len() as u32));
+            rows.push(row);
+        }
+        drop(order);
+        let reading = self.reading;
+        self.held.extend(in_parallel(&picks, |picks| reading.read(picks))?);
+        Ok(())
+    }
+}
+
+impl Reading<'_> {
+    /// Reads the given rows of each group. One shard is open at a time, however many there are.
+    fn read(&self, picks: &[(Group, Vec<u32>)]) -> Result<Vec<Batch>> {
+        let mut batches = Vec::with_capacity(picks.len());
+        for picks in picks.chunk_by(|one, next| one.0.shard == next.0.shard) {
+            let mut shard = None;
+            for (group, rows) in picks {
+                if self.cancel.load(Ordering::Relaxed) {
+                    return Err(Error::Interrupted);
+                }
+                batches.push(match &mut shard {
+                    _ if rows.is_empty() => Batch { columns: Vec::new() },
+                    Some(shard) => self.read_group(shard, group, rows)?,
+                    None => {
+                        self.read_group(shard.insert(catalog::open(self.dataset, group.shard)?), group, rows)?
+                    }
+                });
+            }
+        }
+        Ok(batches)
+    }
+
+    fn read_group(&self, shard: &ShardReader, group: &Group, rows: &[u32]) -> Result<Batch> {
+        let damaged = |fault: &str| {
+            let file = &self.dataset.manifest().shards[group.shard].file;
+            Error::dataset(self.dataset.path().join(&file.path), fault)
+        };
+        if shard.group_rows().get(group.number) != Some(&group.rows) {
+            return Err(damaged("it changed while it was being loaded"));
+        }
+        let position = |name: &str| shard.columns().iter().position(|column| column.name == name);
+        let columns: Vec<_> = self.form.columns.iter().filter_map(|column| position(&column.name)).collect();
+        let stored = shard.read_group(group.number, &columns)?;
+        let lengths = match self.form.length.map(|length| &stored.columns[length]) {
+            Some(Column::Int32(lengths)) => Some(&lengths[..]),
+            _ => None,
+        };
+        let pick = |(column, record): (&Column, &ColumnRecord)| match column {
+            Column::Int32List(lists) if record.bucketed => {
+                let pad = record.pad.unwrap_or_default();
+                unpadded(lists, rows, lengths, pad, self.form.stored).map(Column::Int32List)
+            }
+            _ => Some(gather(column.kind(), rows.iter().map(|row| (column, *row as usize)))),
+        };
+        let columns = stored.columns.iter().zip(&self.form.columns).map(pick).collect::<Option<_>>();
+        Ok(Batch { columns: columns.ok_or_else(|| damaged("a row is shorter than its length says"))? })
+    }
+}
+
+/// Without `lengths`, a row ends where its padding starts.
+fn unpadded(
+    lists: &Ragged<i32>,
+    rows: &[u32],
+    lengths: Option<&[i32]>,
+    pad: i32,
+    side: Pad,
+) -> Option<Ragged<i32>> {
+    let ids = |&row: &u32| {
+        let cells = lists.row(row as usize);
+        let is_padding = |cell: &&i32| **cell == pad;
+        let length = match (lengths, side) {
+            (Some(lengths), _) => usize::try_from(lengths[row as usize]).ok()?,
+            (None, Pad::Right) => cells.len() - cells.iter().rev().take_while(is_padding).count(),
+            (None, Pad::Left) => cells.len() - cells.iter().take_while(is_padding).count(),
+            (None, Pad::None) => cells.len(),
+        };
+        let padding = cells.len().checked_sub(length)?;
+        Some(if side == Pad::Left { &cells[padding..] } else { &cells[..length] })
+    };
+    let rows: Vec<&[i32]> = rows.iter().map(ids).collect::<Option<_>>()?;
+    Some(ragged(rows.iter().copied()))
+}

@@ -1,0 +1,106 @@
+//! The order of a bucket's rows: a series of windows, each of which fits in memory and is shuffled whole.
+//!
+//! The bucket is cut into stretches, and every window gets one piece of each, so that it samples the bucket
+//! evenly from end to end however the input was sorted. A piece is a row group; where that would leave a
+//! window too few, it is a random part of one, and the group is decoded once for each part.
+
+use std::ops::Range;
+
+use super::catalog::Group;
+use super::random::{Purpose, Random};
+
+/// The fewest places of a bucket that a window draws from.
+const STRETCHES: usize = 32;
+/// Without a shuffle, a window only has to keep the reading threads busy.
+const ORDERED_GROUPS: usize = 8;
+
+/// Some rows of a row group.
+#[derive(Clone)]
+pub(super) struct Piece {
+    pub group: Group,
+    /// Positions in the group's rows, after those are shuffled.
+    span: Range<usize>,
+}
+
+pub(super) struct Window {
+    /// In the order they are stored.
+    pub pieces: Vec<Piece>,
+    /// Its positions in the bucket's order.
+    pub positions: Range<u64>,
+    random: Option<Random>,
+}
+
+/// Divides the buffer between buckets of these sizes, and returns how many windows each then needs.
+///
+/// Shares follow the square root of the size, which makes the fewest groups be decoded twice. What a small
+/// bucket does not need goes to the larger ones.
+pub(super) fn window_counts(bytes: &[u64], mut buffer: u64) -> Vec<u64> {
+    let weight = |bucket: usize| u128::from(bytes[bucket].isqrt()) + 1;
+    let mut ascending: Vec<usize> = (0..bytes.len()).collect();
+    ascending.sort_by_key(|bucket| bytes[*bucket]);
+    let mut weights: u128 = ascending.iter().copied().map(weight).sum();
+    let mut counts = vec![1; bytes.len()];
+    for bucket in ascending {
+        let share = (u128::from(buffer) * weight(bucket) / weights) as u64;
+        counts[bucket] = bytes[bucket].div_ceil(share.max(1)).max(1);
+        buffer = buffer.saturating_sub(bytes[bucket] / counts[bucket]);
+        weights -= weight(bucket);
+    }
+    counts
+}
+
+pub(super) fn in_order(groups: &[Group]) -> Vec<Window> {
+    let whole = |&group: &Group| Piece { group, span: 0..group.rows };
+    numbered(groups.chunks(ORDERED_GROUPS).map(|groups| groups.iter().map(whole).collect()).collect(), None)
+}
+
+/// Deals the groups into `count` windows, or into as many as there are groups.
+pub(super) fn shuffled(groups: &[Group], count: u64, random: Random) -> Vec<Window> {
+    let count = count.min(groups.len() as u64).max(1) as usize;
+    let parts = (STRETCHES * count).div_ceil(groups.len().max(1)).min(count);
+    let pieces = groups.iter().flat_map(|&group| {
+        let boundary = move |part: usize| group.rows * part / parts;
+        (0..parts).map(move |part| Piece { group, span: boundary(part)..boundary(part + 1) })
+    });
+    let mut dealer = random.fork(Purpose::Pieces);
+    let mut seats: Vec<usize> = (0..count).collect();
+    let mut windows = vec![Vec::new(); count];
+    for (at, piece) in pieces.enumerate() {
+        if at % count == 0 {
+            dealer.shuffle(&mut seats);
+        }
+        windows[seats[at % count]].push(piece);
+    }
+    numbered(windows, Some(random))
+}
+
+fn numbered(windows: Vec<Vec<Piece>>, random: Option<Random>) -> Vec<Window> {
+    let mut end = 0;
+    let window = |pieces: Vec<Piece>| {
+        let start = end;
+        end += pieces.iter().map(|piece| piece.span.len() as u64).sum::<u64>();
+        Window { pieces, positions: start..end, random }
+    };
+    windows.into_iter().map(window).collect()
+}
+
+impl Window {
+    /// For each of its positions, a piece and a row of that piece's group.
+    pub fn order(&self) -> Vec<(u32, u32)> {
+        let mut order = Vec::with_capacity((self.positions.end - self.positions.start) as usize);
+        let mut rows = Vec::new();
+        for (at, Piece { group, span }) in (0..).zip(&self.pieces) {
+            rows.clear();
+            rows.extend(0..group.rows as u32);
+            if let Some(random) = self.random.filter(|_| span.len() < group.rows) {
+                let random = random.fork(Purpose::GroupRows);
+                random.keyed(group.shard as u64).keyed(group.number as u64).shuffle(&mut rows);
+            }
+            order.extend(rows[span.clone()].iter().map(|row| (at, *row)));
+        }
+        if let Some(random) = self.random {
+            random.fork(Purpose::WindowRows).keyed(self.positions.start).shuffle(&mut order);
+        }
+        order
+    }
+}
