@@ -3,10 +3,11 @@
 //! A reader may miss an entry that is being added. That is harmless: whoever links the block looks
 //! again, in order, for everything that was missed.
 
-use std::hint::black_box;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use prefetch_index::prefetch_index;
 
 use super::entries::Parts;
 
@@ -100,11 +101,10 @@ impl Grams {
     /// Pulls the slots of these n-grams into the cache together, so that their misses overlap.
     #[inline]
     pub fn warm(&self, grams: impl Iterator<Item = Parts>) {
-        black_box(grams.fold(0, |sum, parts| {
-            let hash = parts.hash();
+        for hash in grams.map(Parts::hash) {
             let partition = &self.partitions[Self::partition(hash)];
-            sum ^ partition.slots[partition.home(hash)].held.load(Relaxed)
-        }));
+            prefetch_index(&partition.slots, partition.home(hash));
+        }
     }
 
     #[inline]
