@@ -162,6 +162,11 @@ impl Annotation {
         Ok(())
     }
 
+    /// Takes a text that has no annotations. `set_words` must follow.
+    pub(crate) fn read_plain(&mut self, text: &str) -> Result<(), Reason> {
+        self.reset(text.len()).map(|()| self.text.push_str(text))
+    }
+
     pub(crate) fn has_words(&self) -> bool {
         !self.words.is_empty()
     }

@@ -62,7 +62,7 @@ pub(super) fn excerpt(text: &str) -> &str {
 }
 
 /// Converts between byte offsets and Python's character offsets.
-pub(super) struct Offsets {
+pub(crate) struct Offsets {
     /// The byte offset of each character and of the end; empty for ASCII.
     starts: Vec<u32>,
     bytes: usize,
@@ -97,6 +97,10 @@ impl Offsets {
 }
 
 impl Annotation {
+    pub(crate) fn offsets(&self) -> Offsets {
+Offsets::new(&self.text)
+}
+
     /// Finds each form in the text.
     pub(super) fn locate_words(&mut self) -> Result<(), Reason> {
         let mut locator = Locator::new(&self.text);

@@ -1,0 +1,171 @@
+//! A text with annotations: its ids, and beside them a column for each layer.
+
+mod record;
+mod row;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use self::record::Tokenized;
+use self::row::Writer;
+use super::{
+    AnyTokenizer, Cells, ColumnPlan, FieldScanner, FieldStage, Meaning, Notes, Refusal, Setup, TablePlan, IGNORED,
+};
+use crate::ids::{Entries, STANZA_SPECIALS, TagSyntax};
+use crate::recipe::{AnnotationLayer, Annotations, TextField, VocabOrder, VocabSpec, word_for};
+use crate::shard::{Column, ColumnType};
+use crate::text::subword::Subwords;
+use crate::text::tokenize::Tokenizer;
+use crate::{Error, Result};
+
+/// What every thread's scanner works from.
+struct Settings {
+    field: TextField,
+    annotations: Annotations,
+    /// Makes the tokens or, under a subword tokenizer, the words of a record that has none.
+    words: Arc<Tokenizer>,
+    subwords: Option<Arc<Subwords>>,
+    /// The special tokens before a row's pieces, and after.
+    margins: (usize, usize),
+    /// How many tokens `--max-tokens` leaves room for.
+    room: usize,
+    /// The ids, then the columns of each layer in turn.
+    columns: Vec<ColumnPlan>,
+}
+
+pub(super) struct Stage(Arc<Settings>);
+
+impl Stage {
+    pub fn new(field: &TextField, annotations: &Annotations, setup: &mut Setup<'_>) -> Result<Self> {
+        let (words, subwords, ids) = match setup.tokenizers.get(field.tokenizer.as_deref().unwrap_or_default())? {
+            AnyTokenizer::Words(words) => {
+                (words.clone(), None, super::text::Stage::new(field, words, setup)?.columns())
+            }
+            AnyTokenizer::Subwords(_) if field.lowercase == Some(true) || annotations.retokenize == Some(false) => {
+                return Err(Error::usage(
+                    "annotations on subwords do not go with --lowercase, which would move their offsets, \
+                     nor with retokenize = false",
+                ));
+            }
+            AnyTokenizer::Subwords(pieces) => {
+                let english = Tokenizer::named("en").ok_or_else(|| Error::Internal("`en` is not built in".into()))?;
+                let ids = super::subword::Stage::new(field, pieces.clone(), setup)?.columns();
+                (Arc::new(english?), Some(pieces), ids)
+            }
+        };
+        let margins = subwords.as_deref().map_or((0, 0), margins);
+        let room = field.max_tokens.map_or(usize::MAX, |most| (most as usize).saturating_sub(margins.0 + margins.1));
+        let mut columns = ids;
+        for layer in &annotations.layers {
+            columns.extend(declare(*layer, annotations, setup)?);
+        }
+        let (field, annotations) = (field.clone(), annotations.clone());
+        Ok(Self(Arc::new(Settings { field, annotations, words, subwords, margins, room, columns })))
+    }
+}
+
+/// How many special tokens stand before a text's pieces, and how many after.
+pub(crate) fn margins(tokenizer: &Subwords) -> (usize, usize) {
+    let mut row = Vec::new();
+    tokenizer.assemble(&[IGNORED], None, &mut row, &mut Vec::new());
+    let before = row.iter().take_while(|id| **id != IGNORED).count();
+    (before, row.len() - before - 1)
+}
+
+/// The columns of a layer. Tags are classes, to which any split may add, so that none becomes unknown.
+fn declare(layer: AnnotationLayer, annotations: &Annotations, setup: &mut Setup<'_>) -> Result<Vec<ColumnPlan>> {
+    let name = &word_for(&layer);
+    let lengths = |pad| ColumnPlan::ids(&format!("{name}_lengths"), None, pad);
+    let list = |name: &str, table, meaning| ColumnPlan { table, meaning, ..ColumnPlan::plain(name, ColumnType::Int32List) };
+    let vocabulary = |name: &str, specials: usize, order| {
+        let specials = Some(STANZA_SPECIALS[..specials].iter().map(|&special| special.to_owned()).collect());
+        TablePlan::vocabulary(name, &VocabSpec { specials, order: Some(order), ..VocabSpec::default() })
+    };
+    let classes = |name: &str, seeds: &[&str]| TablePlan {
+        seeds: seeds.iter().map(|seed| seed.as_bytes().to_vec()).collect(),
+        vocabulary: None,
+        ..TablePlan::vocabulary(name, &VocabSpec::default())
+    };
+    let mut table = |table| setup.table(table).map(Some);
+    let syntax = match layer {
+        AnnotationLayer::Feats => Some(TagSyntax { keyed: true, separator: "|".into() }),
+        AnnotationLayer::Xpos => {
+            annotations.positional_xpos.clone().map(|separator| TagSyntax { keyed: false, separator })
+        }
+        _ => None,
+    };
+    Ok(match layer {
+        _ if syntax.is_some() => {
+            let whole_tags = vocabulary(&format!("{name}_tags"), 2, VocabOrder::FirstSeen);
+            let table = table(TablePlan { composite: syntax, ..whole_tags })?;
+            vec![
+                ColumnPlan { meaning: Meaning::Parts, ..ColumnPlan::ids(name, table, IGNORED) },
+                ColumnPlan { meaning: Meaning::PartCounts, table, ..lengths(0) },
+            ]
+        }
+        AnnotationLayer::Chars => {
+            vec![list(name, table(vocabulary(name, 4, VocabOrder::StanzaChars))?, Meaning::Plain), lengths(0)]
+        }
+        AnnotationLayer::Lemma | AnnotationLayer::Link => {
+            vec![ColumnPlan::ids(name, table(vocabulary(name, 2, VocabOrder::FirstSeen))?, IGNORED)]
+        }
+        AnnotationLayer::Upos | AnnotationLayer::Xpos | AnnotationLayer::Feats | AnnotationLayer::Deprel => {
+            vec![ColumnPlan::ids(name, table(classes(name, &[]))?, IGNORED)]
+        }
+        AnnotationLayer::Ner => vec![ColumnPlan::ids(name, table(classes(name, &["O"]))?, IGNORED)],
+        AnnotationLayer::Head => {
+            vec![ColumnPlan { meaning: Meaning::Positions, ..ColumnPlan::ids(name, None, IGNORED) }]
+        }
+        AnnotationLayer::SentStart | AnnotationLayer::Space => vec![ColumnPlan::ids(name, None, IGNORED)],
+        AnnotationLayer::Spans => vec![
+            list("span_start", None, Meaning::Positions),
+            list("span_end", None, Meaning::Positions),
+            list("span_label", table(classes("span_label", &[]))?, Meaning::Plain),
+            list("span_group", table(classes("span_group", &[]))?, Meaning::Plain),
+        ],
+        AnnotationLayer::Cats => vec![list(name, table(classes(name, &[]))?, Meaning::Plain)],
+    })
+}
+
+impl FieldStage for Stage {
+    fn columns(&self) -> Vec<ColumnPlan> {
+        self.0.columns.clone()
+    }
+
+    fn scanner(&self) -> Box<dyn FieldScanner> {
+        Box::new(Scanner { record: Tokenized::new(&self.0), writer: Writer::default(), settings: self.0.clone() })
+    }
+}
+
+struct Scanner {
+    settings: Arc<Settings>,
+    record: Tokenized,
+    writer: Writer,
+}
+
+impl FieldScanner for Scanner {
+    fn begin_block(&mut self) {
+        self.record.lexer.trim();
+        self.writer = Writer::default();
+    }
+
+    fn read(&mut self, cells: Cells<'_>, notes: &mut Notes) -> Result<(), Refusal> {
+        self.record.read(cells, &self.settings, notes)
+    }
+
+    fn tokens(&self) -> usize {
+        self.record.tokens.len().min(self.settings.room)
+    }
+
+    fn breaks(&self) -> &[usize] {
+        &self.record.breaks[..self.record.breaks.partition_point(|token| *token < self.tokens())]
+    }
+
+    fn length(&self, tokens: Range<usize>) -> usize {
+        self.settings.margins.0 + tokens.len() + self.settings.margins.1
+    }
+
+    fn write(&mut self, tokens: Range<usize>, columns: &mut [Column], tables: &mut [Entries]) -> Result<()> {
+        self.writer.write(&self.record, tokens, &self.settings, columns, tables)
+    }
+}

@@ -1,0 +1,231 @@
+//! Writes a run of a record's tokens as one row.
+
+use std::iter::repeat_n;
+use std::ops::Range;
+
+use super::Settings;
+use super::record::Tokenized;
+use crate::Result;
+use crate::annotate::{Layer, Owner, Span};
+use crate::fields::{IGNORED, mismatch};
+use crate::ids::{Entries, Murmur, Slots};
+use crate::recipe::{AnnotationLayer, Ids, LabelPieces};
+use crate::shard::Column;
+
+/// The score from which a category counts as true.
+const TRUE_FROM: f64 = 0.5;
+
+/// What a thread keeps while it writes one block.
+#[derive(Default)]
+pub(super) struct Writer {
+    /// The entry of each character met, by code point, up to the end of the alphabets.
+    letters: Vec<Option<i32>>,
+    key: String,
+    unused_types: Vec<i32>,
+}
+
+/// The part of a record that a row holds.
+struct Row<'a> {
+    record: &'a Tokenized,
+    settings: &'a Settings,
+    tokens: Range<usize>,
+    /// Those with a token in the row.
+    units: Range<usize>,
+}
+
+fn entry(table: &mut Entries, key: &str) -> i32 {
+    table.word(key.as_bytes()) as i32
+}
+
+impl Row<'_> {
+    fn text(&self, token: usize) -> &str {
+        let Tokenized { annotation, alignment, tokens, keeps_words, .. } = self.record;
+        match keeps_words {
+            true => annotation.form(alignment.words()[token].start as usize),
+            false => annotation.text().get(tokens[token].range()).unwrap_or_default(),
+        }
+    }
+
+    /// Where a token is in the row, if it is.
+    fn position(&self, token: u32) -> Option<i32> {
+        let token = token as usize;
+        self.tokens.contains(&token).then(|| (self.settings.margins.0 + token - self.tokens.start) as i32)
+    }
+
+    /// The tokens of a run of units, if the row holds them all.
+    fn whole(&self, units: Span) -> Option<Span> {
+        let pieces = &self.record.pieces[units.range()];
+        let tokens = Span { start: pieces.first()?.start, end: pieces.last()?.end };
+        Span::new(self.tokens.start, self.tokens.end).holds(tokens).then_some(tokens)
+    }
+
+    /// Appends a value for each token, and `special` for each special token.
+    fn per_token(&self, out: &mut Vec<i32>, special: i32, value: impl FnMut(usize) -> i32) {
+        out.extend(repeat_n(special, self.settings.margins.0));
+        out.extend(self.tokens.clone().map(value));
+        out.extend(repeat_n(special, self.settings.margins.1));
+    }
+
+    /// Appends what `value` gives for each unit and each of its tokens that is to be labelled.
+    fn per_unit(&self, out: &mut Vec<i32>, mut value: impl FnMut(usize, usize) -> Option<i32>) {
+        let first = out.len() + self.settings.margins.0;
+        out.resize(first + self.tokens.len() + self.settings.margins.1, IGNORED);
+        let all = self.settings.annotations.label_pieces == LabelPieces::All;
+        for unit in self.units.clone() {
+            let pieces = self.record.pieces[unit].range();
+            let end = if all { pieces.end } else { pieces.start + 1 };
+            for token in pieces.start.max(self.tokens.start)..end.min(self.tokens.end) {
+                out[first + token - self.tokens.start] = value(unit, token).unwrap_or(IGNORED);
+            }
+        }
+    }
+
+    /// `blank` says whether `_` stands for a missing tag.
+    fn tags(&self, layer: Layer, blank: bool, out: &mut Vec<i32>, table: &mut Entries) {
+        let Tokenized { annotation, alignment, .. } = self.record;
+        self.per_unit(out, |unit, _| {
+            let words = match layer {
+                Layer::Deprel => alignment.labelled_words(annotation, unit),
+                _ => alignment.words()[unit],
+            };
+            Some(entry(table, annotation.agreed(layer, words).filter(|tag| !(blank && *tag == "_"))?))
+        });
+    }
+
+    fn spans(&self, lists: [&mut Vec<i32>; 4], [labels, groups]: [usize; 2], tables: &mut [Entries]) {
+        let Tokenized { annotation, spans, .. } = self.record;
+        let [starts, ends, label_ids, group_ids] = lists;
+        let before = |unit: usize| spans.placed.partition_point(|span| (span.tokens.start as usize) < unit);
+        for span in &spans.placed[before(self.units.start)..before(self.units.end)] {
+            let Some(tokens) = self.whole(span.tokens) else { continue };
+            let (start, label) = (self.position(tokens.start), annotation.string(span.mention.label));
+            starts.extend(start);
+            ends.extend(start.map(|start| start + tokens.len() as i32));
+            label_ids.push(if label.is_empty() { IGNORED } else { entry(&mut tables[labels], label) });
+            group_ids.push(entry(&mut tables[groups], annotation.string(span.mention.group)));
+        }
+    }
+}
+
+impl Writer {
+    pub fn write(
+        &mut self,
+        record: &Tokenized,
+        tokens: Range<usize>,
+        settings: &Settings,
+        columns: &mut [Column],
+        tables: &mut [Entries],
+    ) -> Result<()> {
+        let first = record.pieces.partition_point(|pieces| pieces.end as usize <= tokens.start);
+        let units = first..record.pieces.partition_point(|pieces| (pieces.start as usize) < tokens.end).max(first);
+        let row = Row { record, settings, tokens, units };
+        let mut lists = columns.iter_mut().zip(&settings.columns);
+        let mut next = || match lists.next() {
+            Some((Column::Int32List(list), plan)) => Ok((&mut list.values, plan.table.unwrap_or_default())),
+            _ => Err(mismatch()),
+        };
+        let (ids, table) = next()?;
+        self.ids(&row, ids, tables.get_mut(table));
+        let Tokenized { annotation, alignment, .. } = record;
+        for layer in &settings.annotations.layers {
+            let (out, table) = next()?;
+            let positional = settings.annotations.positional_xpos.is_some();
+            match layer {
+                AnnotationLayer::Chars => self.chars(&row, out, next()?.0, &mut tables[table]),
+                AnnotationLayer::Lemma => row.tags(Layer::Lemma, false, out, &mut tables[table]),
+                AnnotationLayer::Upos => row.tags(Layer::Upos, true, out, &mut tables[table]),
+                AnnotationLayer::Xpos if !positional => row.tags(Layer::Xpos, true, out, &mut tables[table]),
+                AnnotationLayer::Xpos | AnnotationLayer::Feats => {
+                    let layer = if *layer == AnnotationLayer::Xpos { Layer::Xpos } else { Layer::Feats };
+                    row.tags(layer, false, out, &mut tables[table]);
+                    // The number of parts is known only once the training split has been counted.
+                    row.per_token(next()?.0, IGNORED, |_| IGNORED);
+                }
+                AnnotationLayer::Deprel => row.tags(Layer::Deprel, true, out, &mut tables[table]),
+                AnnotationLayer::Link => row.tags(Layer::Link, true, out, &mut tables[table]),
+                AnnotationLayer::Head => {
+                    row.per_unit(out, |unit, _| row.position(record.pieces[alignment.head(annotation, unit)?].start));
+                }
+                AnnotationLayer::SentStart => row.per_unit(out, |unit, token| {
+                    Some(i32::from(*record.sent_starts.get(unit)? && token == record.pieces[unit].start as usize))
+                }),
+                AnnotationLayer::Space => row.per_token(out, IGNORED, |token| {
+                    let shares_bytes = record.tokens.get(token + 1).is_some_and(|next| next.start < record.tokens[token].end);
+                    i32::from(annotation.space_after(&record.tokens, token) && (record.keeps_words || !shares_bytes))
+                }),
+                AnnotationLayer::Ner => self.entities(&row, out, &mut tables[table]),
+                AnnotationLayer::Spans => {
+                    let ((ends, _), (labels, label_table), (groups, group_table)) = (next()?, next()?, next()?);
+                    row.spans([out, ends, labels, groups], [label_table, group_table], tables);
+                }
+                AnnotationLayer::Cats => {
+                    let names = annotation.cats().filter(|(_, score)| *score >= TRUE_FROM);
+                    out.extend(names.map(|(name, _)| entry(&mut tables[table], name)));
+                }
+            }
+        }
+        for (column, plan) in columns.iter_mut().zip(&settings.columns) {
+            let Column::Int32List(list) = column else { continue };
+            list.end_row();
+            if let Some(table) = plan.table {
+                list.row(list.len() - 1).split(|entry| *entry < 0).for_each(|run| tables[table].count(run));
+            }
+        }
+        Ok(())
+    }
+
+    fn ids(&mut self, row: &Row<'_>, out: &mut Vec<i32>, mut table: Option<&mut Entries>) {
+        let Settings { field, subwords, .. } = row.settings;
+        if let Some(subwords) = subwords {
+            self.unused_types.clear();
+            return subwords.assemble(&row.record.piece_ids[row.tokens.clone()], None, out, &mut self.unused_types);
+        }
+        let slots = if let Some(Ids::Hash(slots)) = field.ids { Some(Slots::new(slots)) } else { None };
+        row.per_token(out, IGNORED, |token| {
+            let mut text = row.text(token);
+            if field.lowercase == Some(true) && !text.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) {
+                self.key = text.to_lowercase();
+                text = &self.key;
+            }
+            match slots {
+                Some(slots) => slots.id(Murmur::of(text.as_bytes())),
+                None => table.as_mut().map_or(IGNORED, |table| entry(table, text)),
+            }
+        });
+    }
+
+    fn chars(&mut self, row: &Row<'_>, out: &mut Vec<i32>, lengths: &mut Vec<i32>, table: &mut Entries) {
+        self.letters.resize(0x3100, None);
+        row.per_token(lengths, 0, |token| {
+            let before = out.len();
+            out.extend(row.text(token).chars().map(|letter| {
+                let mut look_up = || entry(table, letter.encode_utf8(&mut [0; 4]));
+                match self.letters.get_mut(letter as usize) {
+                    Some(known) => *known.get_or_insert_with(look_up),
+                    None => look_up(),
+                }
+            }));
+            (out.len() - before) as i32
+        });
+    }
+
+    fn entities(&mut self, row: &Row<'_>, out: &mut Vec<i32>, table: &mut Entries) {
+        let (Tokenized { annotation, entities, .. }, options) = (row.record, &row.settings.annotations);
+        let mut outside = None;
+        row.per_unit(out, |unit, token| match entities.owners[unit] {
+            Owner::Missing => None,
+            Owner::Outside => Some(*outside.get_or_insert_with(|| entry(table, "O"))),
+            Owner::Entity(index) => {
+                let entity = entities.placed[index as usize];
+                let tokens = row.whole(entity.tokens)?;
+                self.key.clear();
+                self.key.push_str(match options.label_pieces {
+                    LabelPieces::First => options.tag_scheme.prefix(entity.tokens, unit),
+                    LabelPieces::All => options.tag_scheme.prefix(tokens, token),
+                });
+                self.key.push_str(annotation.string(entity.mention.label));
+                Some(entry(table, &self.key))
+            }
+        });
+    }
+}

@@ -1,0 +1,151 @@
+//! The `annotations` table of a text field, and its flags.
+
+use clap::{Args, ValueEnum};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Recipe, TextField};
+use crate::annotate::{Misaligned, TagScheme};
+use crate::read::ANNOTATED_COLUMNS;
+use crate::{Error, Result};
+
+/// One kind of annotation, written as the column of that name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum)]
+#[serde(rename_all = "snake_case")]
+#[value(rename_all = "snake_case")]
+pub(crate) enum AnnotationLayer {
+    Chars,
+    Lemma,
+    Upos,
+    Xpos,
+    Feats,
+    Head,
+    Deprel,
+    SentStart,
+    Space,
+    Ner,
+    Link,
+    Spans,
+    Cats,
+}
+
+/// Which pieces of a word get its annotations.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum LabelPieces {
+    #[default]
+    First,
+    All,
+}
+
+/// Makes a text field read whole annotated records, and write their annotations beside its ids.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Annotations {
+    /// What to write.
+    pub layers: Vec<AnnotationLayer>,
+    /// Tokenize the text afresh even where the file has words. By default, whether a tokenizer is named.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retokenize: Option<bool>,
+    pub tag_scheme: TagScheme,
+    pub label_pieces: LabelPieces,
+    pub misaligned: Misaligned,
+    /// Lift crossing arcs, and label them `own||head's`.
+    pub projectivize: bool,
+    /// Write a row for each annotated sentence.
+    pub split_sentences: bool,
+    /// Write `xpos` as a composite of the parts between this separator; `""` makes each character a part.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub positional_xpos: Option<String>,
+    /// The column of a CoNLL file, counted from 1, that holds the word. The first by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub word_column: Option<u32>,
+    /// The column of a CoNLL file, counted from 1, that holds the entity tag. The last by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tag_column: Option<u32>,
+}
+
+impl Annotations {
+    pub fn has(&self, layer: AnnotationLayer) -> bool {
+        self.layers.contains(&layer)
+    }
+}
+
+impl TextField {
+    /// Fills in what annotations decide, before any other default, and refuses what would break them.
+    pub fn settle_annotations(&mut self) -> Result<()> {
+        let Some(annotations) = &mut self.annotations else { return Ok(()) };
+        annotations.retokenize.get_or_insert(self.tokenizer.is_some());
+        if self.columns.is_empty() {
+            self.columns = ANNOTATED_COLUMNS.map(str::to_owned).into();
+        }
+        let refused = [
+            (!self.clean.get_or_insert_default().is_empty(), "--clean, which would move their offsets"),
+            (*self.sentence_tags.get_or_insert(false), "--sentence-tags; the sent_start column marks sentences"),
+            (*self.ngrams.get_or_insert(1) > 1, "--ngrams, since each id must be one token"),
+            (self.columns != ANNOTATED_COLUMNS || self.pair.is_some(), "--text or --pair; whole records are read"),
+            ([annotations.word_column, annotations.tag_column].contains(&Some(0)), "a column 0; they count from 1"),
+        ];
+        match refused.iter().find(|(given, _)| *given) {
+            Some((_, what)) => Err(Error::usage(format!("annotations do not go with {what}"))),
+            None => Ok(()),
+        }
+    }
+}
+
+#[derive(Debug, Default, PartialEq, Args)]
+#[command(next_help_heading = "Annotations (with --preset ud or ner)")]
+pub(super) struct AnnotationFlags {
+    /// What to write beside input_ids [default: the preset's]
+    #[arg(long, value_name = "LAYER[,LAYER]", value_delimiter = ',')]
+    annotations: Vec<AnnotationLayer>,
+    /// How entities are tagged [default: biluo]
+    #[arg(long, value_name = "SCHEME")]
+    tag_scheme: Option<TagScheme>,
+    /// Which subwords of a word get its annotations [default: first]
+    #[arg(long, value_name = "PIECES")]
+    label_pieces: Option<LabelPieces>,
+    /// For an entity or span that misses a token boundary [default: missing]
+    #[arg(long, value_name = "MODE")]
+    misaligned: Option<Misaligned>,
+    /// Make dependency trees projective, as spaCy does
+    #[arg(long)]
+    projectivize: bool,
+    /// Write a row for each annotated sentence, with a `part` column
+    #[arg(long)]
+    split_sentences: bool,
+    /// Write xpos as a composite of its characters, or of the parts between SEP
+    #[arg(long, value_name = "SEP", num_args = 0..=1, require_equals = true, default_missing_value = "")]
+    positional_xpos: Option<String>,
+    /// The column of a CoNLL file that holds the word [default: 1]
+    #[arg(long, value_name = "N")]
+    word_column: Option<u32>,
+    /// The column of a CoNLL file that holds the entity tag [default: the last]
+    #[arg(long, value_name = "N")]
+    tag_column: Option<u32>,
+}
+
+impl AnnotationFlags {
+    pub fn apply(self, recipe: &mut Recipe, names_tokenizer: bool) -> Result<()> {
+        let mut fields = recipe.text_fields_mut().filter_map(|field| field.annotations.as_mut());
+        let Some(annotations) = fields.next() else {
+            if self == Self::default() {
+                return Ok(());
+            }
+            return Err(Error::usage("the flags for annotations need --preset ud or --preset ner"));
+        };
+        if !self.annotations.is_empty() {
+            annotations.layers = self.annotations;
+        }
+        annotations.retokenize = names_tokenizer.then_some(true).or(annotations.retokenize);
+        annotations.tag_scheme = self.tag_scheme.unwrap_or(annotations.tag_scheme);
+        annotations.label_pieces = self.label_pieces.unwrap_or(annotations.label_pieces);
+        annotations.misaligned = self.misaligned.unwrap_or(annotations.misaligned);
+        annotations.projectivize |= self.projectivize;
+        annotations.split_sentences |= self.split_sentences;
+        annotations.positional_xpos = self.positional_xpos.or(annotations.positional_xpos.take());
+        annotations.word_column = self.word_column.or(annotations.word_column);
+        annotations.tag_column = self.tag_column.or(annotations.tag_column);
+        Ok(())
+    }
+}
