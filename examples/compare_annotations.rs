@@ -16,7 +16,8 @@ fn shared(predicted: &Annotation, gold: &Annotation, check_label: bool) -> Value
 
 fn short_runs(from: &Annotation, to: &Annotation, allow_overlap: bool) -> shardwright::Result<Value> {
     let words = from.words().len();
-    let runs: Vec<_> = (0..words).flat_map(|start| (start + 1..=words.min(start + 3)).map(move |end| start..end)).collect();
+    let runs: Vec<_> =
+        (0..words).flat_map(|start| (start + 1..=words.min(start + 3)).map(move |end| start..end)).collect();
     let found = from.align_spans(to, &runs, allow_overlap)?;
     Ok(found.into_iter().flatten().map(|run| json!([run.start, run.end])).collect())
 }

@@ -9,7 +9,7 @@ use crate::engine::{Depth, Origin, Plan, Scanner, Slot, SplitPlan, emit};
 use crate::fields::Refusal;
 use crate::ids::{IdMap, Vocabulary};
 use crate::read::Cell;
-use crate::recipe::{Field, Overflow, Pad};
+use crate::recipe::{AnnotationLayer, Field, Overflow, Pad};
 use crate::shard::Column;
 use crate::{Dataset, Error, Result};
 
@@ -30,6 +30,10 @@ impl Dataset {
         let mut recipe = self.recipe().clone();
         let compat = recipe.compat.is_some();
         recipe.fields.retain(Field::is_sequence);
+        for annotations in recipe.text_fields_mut().filter_map(|field| field.annotations.as_mut()) {
+            annotations.layers.retain(|layer| *layer == AnnotationLayer::Chars);
+            annotations.split_sentences = false;
+        }
         let training = recipe.inputs.training_split().and_then(|name| self.manifest().splits.get(name));
         let ladder = match training.map(|split| &split.edges) {
             Some(edges) if !edges.is_empty() && recipe.buckets.overflow == Overflow::Truncate && !compat => {
@@ -102,6 +106,9 @@ impl Encoder {
     pub(crate) fn encode_json(&mut self, json: &str) -> Result<Vec<(String, Vec<i32>)>> {
         let record: Value =
             serde_json::from_str(json).map_err(|error| Error::Data(format!("not JSON: {error}")))?;
+        if record.is_object() && self.plan.recipe.annotations().is_some() {
+            return self.encode_record(&[json, "json"]);
+        }
         let columns = self.source_columns();
         let cells: Vec<&Value> = match &record {
             Value::Array(cells) => cells.iter().collect(),

@@ -98,8 +98,8 @@ impl Offsets {
 
 impl Annotation {
     pub(crate) fn offsets(&self) -> Offsets {
-Offsets::new(&self.text)
-}
+        Offsets::new(&self.text)
+    }
 
     /// Finds each form in the text.
     pub(super) fn locate_words(&mut self) -> Result<(), Reason> {

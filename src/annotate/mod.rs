@@ -18,9 +18,9 @@ mod tree;
 
 pub(crate) use align::Alignment;
 pub use annotation::Annotation;
-pub(crate) use annotation::{Layer, Mention, Reason, Span, is_blank};
+pub(crate) use annotation::{Layer, Reason, Span, is_blank};
 pub use api::Entity;
 pub(crate) use conll::ConllColumns;
-pub(crate) use entities::{Carried, Misaligned, Owner, Placed};
+pub(crate) use entities::{Carried, Misaligned, Owner};
 pub(crate) use json::Verdict;
 pub(crate) use tags::TagScheme;

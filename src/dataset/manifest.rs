@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::ids::CompositeRecord;
 use crate::ids::vectors::Coverage;
 use crate::read::Layout;
 use crate::recipe::Recipe;
@@ -26,6 +27,9 @@ pub(crate) struct Manifest {
     pub vocabularies: BTreeMap<String, VocabularyRecord>,
     /// For each label with named classes, the names in id order.
     pub classes: BTreeMap<String, Vec<String>>,
+    /// For each column of composite tags, its parts.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub composites: BTreeMap<String, CompositeRecord>,
     /// The tokenizers that are not built in, by their name in the recipe.
     pub tokenizers: BTreeMap<String, TokenizerRecord>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -77,6 +81,9 @@ pub(crate) struct SplitRecord {
     pub overflowed: u64,
     /// Rows whose text ran on into unnamed columns.
     pub spilled: u64,
+    /// Entities and spans of the rows written that miss a token boundary.
+    #[serde(default)]
+    pub misaligned: u64,
     /// What cleaning changed in the rows written.
     pub cleaned: CleanCounts,
     /// How each vocabulary served the split.

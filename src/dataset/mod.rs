@@ -9,7 +9,7 @@ mod verify;
 pub(crate) mod vocab_file;
 
 pub(crate) use card::card;
-pub(crate) use layout::{CARD, EMBEDDINGS, FolderLayout, MANIFEST, REJECTS, SUCCESS};
+pub(crate) use layout::{CARD, EMBEDDINGS, FolderLayout, MANIFEST, MISALIGNED, REJECTS, SUCCESS};
 pub use open::Dataset;
 
 use crate::{Error, Result};

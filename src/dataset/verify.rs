@@ -7,7 +7,6 @@ use std::path::Path;
 use super::manifest::{ShardRecord, SplitRecord};
 use super::{Dataset, FolderLayout, MANIFEST, REJECTS};
 use crate::error::AtPath;
-use crate::recipe::Overflow;
 use crate::shard::ShardReader;
 use crate::{Error, Result};
 
@@ -67,7 +66,7 @@ impl Dataset {
         let shards = self.manifest().shards.iter().filter(|shard| shard.split == name);
         let stored = sum(&mut shards.map(|shard| shard.rows));
         let (rows, written) = (split.rows, u128::from(split.rows.written));
-        let in_parts = self.manifest().recipe.buckets.overflow == Overflow::Split;
+        let in_parts = self.manifest().recipe.has_parts();
         let sound = u128::from(rows.read)
             == sum(&mut [rows.written, rows.skipped, rows.rejected].into_iter())
             && stored == sum(&mut split.buckets.iter().map(|bucket| bucket.rows))

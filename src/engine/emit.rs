@@ -6,6 +6,7 @@ use std::iter::repeat_n;
 
 use super::plan::{Plan, Slot};
 use super::segment::Segment;
+use crate::fields::{IGNORED, Meaning};
 use crate::ids::{IdMap, Murmur, Slots};
 use crate::recipe::Pad;
 use crate::shard::{Batch, Column, Ragged};
@@ -83,8 +84,43 @@ impl Emitter<'_> {
                 rows.for_each(|row| out.push(texts.row(row)));
                 Column::Text(out)
             }
-            Column::Int32List(list) => Column::Int32List(self.list(column, list, ids)),
+            Column::Int32List(list) => Column::Int32List(match self.plan.columns[column].meaning {
+                Meaning::Plain => self.list(column, list, ids),
+                meaning => self.finish(column, self.list(column, list, &[]), meaning),
+            }),
         }
+    }
+
+    /// Gives a padded list the values that could not be known when it was scanned.
+    fn finish(&self, column: usize, mut list: Ragged<i32>, meaning: Meaning) -> Ragged<i32> {
+        match (meaning, self.plan.columns[column].table.map(|table| &self.maps[table])) {
+            (Meaning::Parts, Some(IdMap { parts, width, .. })) => {
+                let mut values = Vec::with_capacity(list.values.len() * width);
+                for entry in &list.values {
+                    match usize::try_from(*entry) {
+                        Ok(entry) => values.extend_from_slice(&parts[entry * width..][..*width]),
+                        Err(_) => values.extend(repeat_n(IGNORED, *width)),
+                    }
+                }
+                list.values = values;
+                list.ends.iter_mut().for_each(|end| *end *= width);
+            }
+            (Meaning::PartCounts, Some(map)) => list.values.fill(map.width as i32),
+            (Meaning::Positions, _)
+                if self.pad == Pad::Left && self.plan.fields[self.plan.by].columns.contains(&column) =>
+            {
+                for (at, row) in self.rows.iter().enumerate() {
+                    let padding = self.bucket.saturating_sub(self.segment.rows[*row].length) as i32;
+                    let span = list.span(at..at + 1);
+                    list.values[span]
+                        .iter_mut()
+                        .filter(|place| **place >= 0)
+                        .for_each(|place| *place += padding);
+                }
+            }
+            _ => {}
+        }
+        list
     }
 
     fn list(&self, column: usize, list: &Ragged<i32>, ids: &[u32]) -> Ragged<i32> {

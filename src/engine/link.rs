@@ -1,11 +1,11 @@
 //! The link step: final ids for the tables of each segment.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::segment::Segment;
-use crate::Result;
 use crate::ids::vectors::KnownWords;
-use crate::ids::{Admit, IdMap, RESERVED, Vocabulary, too_large};
+use crate::ids::{Admit, Composite, IdMap, RESERVED, TagSyntax, Vocabulary, too_large};
+use crate::{Error, Result};
 
 /// What the training split may do to a table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +31,18 @@ pub(crate) struct Table {
     pub vectors_from: usize,
     /// The bytes that it may take.
     pub memory: usize,
+    /// Set if its entries are whole tags, whose parts get the ids.
+    pub syntax: Option<TagSyntax>,
+    pub composite: OnceLock<Result<Composite, String>>,
+}
+
+impl Table {
+    /// The vocabularies of its parts, if it has any. The census must be over.
+    pub fn composite(&self) -> Result<Option<&Composite>> {
+        let Some(syntax) = &self.syntax else { return Ok(None) };
+        let composite = self.composite.get_or_init(|| Composite::new(syntax, &self.vocabulary));
+        composite.as_ref().map(Some).map_err(|cause| Error::Data(format!("{}: {cause}", self.name)))
+    }
 }
 
 /// The tables of a job.
@@ -68,6 +80,9 @@ impl Linker {
                 }
             }
             map.settle();
+            if let Some(composite) = table.composite()? {
+                composite.look_up(entries, map);
+            }
             if training && matches!(table.growth, Growth::Training | Growth::Counts) {
                 vocabulary.count(&map.ids, entries.counts().iter().map(|count| u64::from(*count)));
             }

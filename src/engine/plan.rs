@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::fields::{ColumnPlan, FieldStage, Setup, TablePlan, Tokenizers};
 use crate::ids::Slots;
 use crate::read::{Role, Wanted};
-use crate::recipe::{Ids, Overflow, Recipe};
+use crate::recipe::{Ids, Recipe};
 use crate::shard::{ColumnSpec, ColumnType};
 use crate::{Error, Result};
 
@@ -101,7 +101,7 @@ fn output_columns(
         output.push((ColumnSpec::new("source", ColumnType::Int32), Slot::Source));
         output.push((ColumnSpec::new("row", ColumnType::Int64), Slot::Row));
     }
-    if recipe.buckets.overflow == Overflow::Split {
+    if recipe.has_parts() {
         output.push((ColumnSpec::new("part", ColumnType::Int32), Slot::Part));
     }
     // Readers add the first two from the folder names, and the loader the third. Some ignore case.

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::plan::Plan;
-use super::segment::{Dropped, Outcome, RowInfo, Segment};
+use super::segment::{Dropped, Missed, Outcome, RowInfo, Segment};
 use crate::Result;
 use crate::bucket::Ladder;
 use crate::fields::{Cells, FieldScanner, Notes, Refusal};
@@ -98,6 +98,7 @@ impl Scanner {
         if split.share.as_ref().is_some_and(|share| !share.contains(&self.text_hash(record))) {
             return Ok(());
         }
+        let listed = self.segment.misaligned.len();
         let added = match record.problem() {
             Some(Problem::Blank) => Err(Refusal::Skip("the row holds only separators".into())),
             Some(Problem::Bad(reason)) => Err(Refusal::Reject(reason.clone())),
@@ -105,6 +106,7 @@ impl Scanner {
         };
         let (outcome, reason) = match added {
             Ok(()) => {
+                self.segment.misaligned[listed..].iter_mut().for_each(|missed| missed.line = record.line);
                 self.segment.spilled += u64::from(record.spilled);
                 return Ok(());
             }
@@ -156,6 +158,11 @@ impl Scanner {
             self.write(number, part as u32, self.parts[part].clone(), split)?;
         }
         self.segment.written += 1;
+        self.segment.misaligned.extend(notes.misaligned.into_iter().map(|miss| Missed {
+            record: number,
+            line: 0,
+            miss,
+        }));
         self.segment.truncated += u64::from(notes.truncated);
         self.segment.cleaned += &notes.cleaned;
         Ok(())
@@ -186,11 +193,22 @@ impl Scanner {
 
     /// Fills `parts` with the runs of tokens that become rows.
     fn cut(&mut self, split: &SplitPlan, notes: &mut Notes) -> Result<(), Refusal> {
-        let field = &self.fields[self.plan.by];
-        let (tokens, length) = (field.tokens(), field.length(0..field.tokens()));
         self.parts.clear();
+        let mut start = 0;
+        for at in 0..=self.fields[self.plan.by].breaks().len() {
+            let field = &self.fields[self.plan.by];
+            let end = field.breaks().get(at).copied().unwrap_or(field.tokens());
+            self.cut_run(start..end, split, notes)?;
+            start = end;
+        }
+        Ok(())
+    }
+
+    fn cut_run(&mut self, run: Range<usize>, split: &SplitPlan, notes: &mut Notes) -> Result<(), Refusal> {
+        let field = &self.fields[self.plan.by];
+        let (tokens, length) = (run.end, field.length(run.clone()));
         if split.ladder.bucket(length).is_some() {
-            self.parts.push(0..tokens);
+            self.parts.push(run);
             return Ok(());
         }
         let longest = split.ladder.longest();
@@ -201,8 +219,8 @@ impl Scanner {
             Overflow::Truncate => notes.truncated = true,
             Overflow::Split => {}
         }
-        let mut start = 0;
-        while self.parts.is_empty() || split.overflow == Overflow::Split && start < tokens {
+        let mut start = run.start;
+        while start == run.start || split.overflow == Overflow::Split && start < tokens {
             let (mut fits, mut too_many) = (start, tokens + 1);
             while too_many - fits > 1 {
                 let middle = fits.midpoint(too_many);

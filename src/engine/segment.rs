@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::fields::Miss;
 use crate::ids::Entries;
 use crate::shard::Column;
 use crate::text::clean::CleanCounts;
@@ -35,6 +36,15 @@ pub(crate) struct Dropped {
     pub raw: String,
 }
 
+/// An entity or span of a written record that misses a token boundary.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Missed {
+    /// Counted from the block's first, as is `line`.
+    pub record: u64,
+    pub line: u64,
+    pub miss: Miss,
+}
+
 /// A block's rows, numbered by its own tables. It holds no position within its file, so blocks can be
 /// scanned in any order.
 #[derive(Debug, Default)]
@@ -46,6 +56,7 @@ pub(crate) struct Segment {
     pub columns: Vec<Column>,
     pub tables: Vec<Entries>,
     pub dropped: Vec<Dropped>,
+    pub misaligned: Vec<Missed>,
     /// Records, not rows.
     pub written: u64,
     pub truncated: u64,

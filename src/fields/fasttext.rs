@@ -26,6 +26,7 @@ impl Stage {
         // These two are ordinary words to the script, so text can spell them.
         let seeds = vec![b"PAD".to_vec(), b"UNK".to_vec()];
         let table = setup.table(TablePlan {
+            composite: None,
             name: field.name.clone(),
             seeds,
             closed: false,

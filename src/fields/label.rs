@@ -36,6 +36,7 @@ impl Stage {
             .collect();
         let classes = named.then(|| {
             setup.table(TablePlan {
+                composite: None,
                 name: field.name.clone(),
                 seeds,
                 closed: field.classes.is_some(),

@@ -4,6 +4,7 @@
 //! thread. A record is first read by all its fields, any of which may refuse it, and only then written,
 //! so a refused row leaves no trace in a vocabulary.
 
+mod annotated;
 mod fasttext;
 mod keep;
 mod label;
@@ -15,10 +16,11 @@ mod tokenizers;
 
 use std::ops::Range;
 
+pub(crate) use annotated::Miss;
 pub(crate) use label_cell::{Shape, shape};
 pub(crate) use tokenizers::{AnyTokenizer, Tokenizers};
 
-use crate::ids::{Entries, reserved_key};
+use crate::ids::{Entries, TagSyntax, reserved_key};
 use crate::read::Cell;
 use crate::recipe::{Field, Recipe, VocabSpec};
 use crate::shard::{Column, ColumnSpec, ColumnType, Ragged};
@@ -73,6 +75,19 @@ impl<'a> Cells<'a> {
 pub(crate) struct Notes {
     pub truncated: bool,
     pub cleaned: CleanCounts,
+    pub misaligned: Vec<Miss>,
+}
+
+/// What the values of a list are, where that matters once they are written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Meaning {
+    Plain,
+    /// Places in the row, which move when it is padded on the left.
+    Positions,
+    /// Entries of a composite table, each of which becomes an id for each part.
+    Parts,
+    /// Stand-ins for the number of those parts.
+    PartCounts,
 }
 
 /// An output column.
@@ -83,11 +98,12 @@ pub(crate) struct ColumnPlan {
     pub table: Option<usize>,
     /// Set for a list with a value for each id of its field: what pads it.
     pub pad: Option<i32>,
+    pub meaning: Meaning,
 }
 
 impl ColumnPlan {
     pub fn plain(name: &str, kind: ColumnType) -> Self {
-        Self { spec: ColumnSpec::new(name, kind), table: None, pad: None }
+        Self { spec: ColumnSpec::new(name, kind), table: None, pad: None, meaning: Meaning::Plain }
     }
 
     pub fn ids(name: &str, table: Option<usize>, pad: i32) -> Self {
@@ -105,12 +121,14 @@ pub(crate) struct TablePlan {
     pub closed: bool,
     /// None for classes, which every split may add to.
     pub vocabulary: Option<VocabSpec>,
+    /// Set if its entries are whole tags, whose parts get the ids.
+    pub composite: Option<TagSyntax>,
 }
 
 impl TablePlan {
     pub fn vocabulary(name: &str, spec: &VocabSpec) -> Self {
         let seeds = spec.specials.iter().flatten().map(|special| reserved_key(special)).collect();
-        Self { name: name.to_owned(), seeds, closed: false, vocabulary: Some(spec.clone()) }
+        Self { name: name.to_owned(), seeds, closed: false, vocabulary: Some(spec.clone()), composite: None }
     }
 }
 
@@ -139,6 +157,9 @@ impl Setup<'_> {
     pub fn stage(&mut self, field: &Field) -> Result<Box<dyn FieldStage>> {
         let compat = self.recipe.compat.is_some();
         Ok(match (field, field.label()) {
+            (Field::Text(text), _) if let Some(annotations) = &text.annotations => {
+                Box::new(annotated::Stage::new(text, annotations, self)?)
+            }
             (Field::Text(text), _) => match self
                 .tokenizers
                 .get(text.tokenizer.as_deref().unwrap_or_default())?
@@ -176,6 +197,11 @@ pub(crate) trait FieldScanner: Send {
     /// The tokens of the record just read, for a field that has any.
     fn tokens(&self) -> usize {
         0
+    }
+
+    /// The tokens, after the first, that must start a row; ascending.
+    fn breaks(&self) -> &[usize] {
+        &[]
     }
 
     /// The ids in a row made of these tokens. It never falls as the range grows.

@@ -7,7 +7,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Entries, IdMap, Vocabulary, Words};
-use crate::{Error, Result};
 
 pub(crate) const STANZA_SPECIALS: [&str; 4] = ["<PAD>", "<UNK>", "<EMPTY>", "<ROOT>"];
 const UNKNOWN: i32 = 1;
@@ -85,9 +84,12 @@ pub(crate) struct Composite {
 
 impl Composite {
     /// Whole tags in first-seen order give the values of each part in first-seen order.
-    pub fn new(name: &str, syntax: &TagSyntax, whole_tags: &Vocabulary) -> Result<Self> {
+    pub fn new(syntax: &TagSyntax, whole_tags: &Vocabulary) -> Result<Self, String> {
         let tags: Vec<String> = whole_tags.view(|view| {
-            (0..view.counts.len() as u32).filter(|id| !view.is_reserved(*id)).flat_map(|id| view.text(id)).collect()
+            (0..view.counts.len() as u32)
+                .filter(|id| !view.is_reserved(*id))
+                .flat_map(|id| view.text(id))
+                .collect()
         });
         let mut specials = Words::default();
         for special in STANZA_SPECIALS {
@@ -97,9 +99,9 @@ impl Composite {
         for (key, value) in tags.iter().flat_map(|tag| syntax.parts(tag)) {
             parts.entry(key).or_insert_with(|| specials.clone()).add(value.as_bytes());
             if parts.len() > MAX_PARTS {
-                return Err(Error::Data(format!(
-                    "{name} has more than the limit of {MAX_PARTS} parts; leave the column out with --annotations"
-                )));
+                return Err(format!(
+                    "the tags have more than the limit of {MAX_PARTS} parts; leave the column out with --annotations"
+                ));
             }
         }
         if parts.is_empty() {
@@ -112,9 +114,10 @@ impl Composite {
         Ok(Self { syntax: syntax.clone(), parts: parts.into_iter().map(named).collect() })
     }
 
-    /// The ids of a block's tags, one for each part. A tag is missing if a part of it has no id.
-    pub fn look_up(&self, tags: &Entries) -> IdMap {
-        let mut map = IdMap { ids: vec![0; tags.len()], width: self.parts.len(), ..IdMap::default() };
+    /// Gives each of a block's tags an id for each part. A tag is missing if a part of it has no id.
+    pub fn look_up(&self, tags: &Entries, map: &mut IdMap) {
+        map.width = self.parts.len();
+        map.missing.clear();
         map.parts.resize(tags.len() * map.width, EMPTY);
         for ((entry, tag), ids) in tags.words().zip(map.parts.chunks_mut(map.width)) {
             let mut is_known = true;
@@ -131,14 +134,15 @@ impl Composite {
             }
             map.missing.extend((!is_known).then_some(entry));
         }
-        map
     }
 
     pub fn record(&self) -> CompositeRecord {
         let part = |(key, values): &(String, Words)| PartRecord {
             key: key.clone(),
             size: values.len(),
-            values: (0..values.len() as u32).map(|id| String::from_utf8_lossy(values.key(id)).into()).collect(),
+            values: (0..values.len() as u32)
+                .map(|id| String::from_utf8_lossy(values.key(id)).into())
+                .collect(),
         };
         CompositeRecord { syntax: self.syntax.clone(), parts: self.parts.iter().map(part).collect() }
     }

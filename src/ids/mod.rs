@@ -1,6 +1,7 @@
 //! From tokens to numbers: vocabularies, hashing and pretrained vectors.
 
 mod census;
+mod composite;
 mod entries;
 mod grams;
 mod hashing;
@@ -10,6 +11,7 @@ mod vocabulary;
 mod words;
 
 pub(crate) use census::{Census, Tally};
+pub(crate) use composite::{Composite, CompositeRecord, STANZA_SPECIALS, TagSyntax};
 pub(crate) use entries::{Entries, Parts, RESERVED, reserved_key};
 pub(crate) use hashing::{Murmur, Piece, Slots};
 pub(crate) use prune::{Pruner, too_large};

@@ -23,6 +23,9 @@ pub(crate) struct IdMap {
     pub ids: Vec<u32>,
     /// The entries that have no id yet, ascending.
     pub missing: Vec<u32>,
+    /// For a composite table: `width` ids for each entry.
+    pub parts: Vec<i32>,
+    pub width: usize,
 }
 
 impl IdMap {
@@ -102,7 +105,7 @@ impl Vocabulary {
 
     /// Finds the ids that a block's entries already have. Any number of threads may do so at once.
     pub fn look_up(&self, entries: &Entries) -> IdMap {
-        let mut map = IdMap { ids: vec![MISSING; entries.len()], missing: Vec::new() };
+        let mut map = IdMap { ids: vec![MISSING; entries.len()], ..IdMap::default() };
         let grams = {
             let index = read(&self.index);
             for (entry, key) in entries.words() {

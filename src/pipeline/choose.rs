@@ -56,7 +56,7 @@ pub(super) fn choose_columns(
     for field in &mut recipe.fields {
         let cells = first_cell..first_cell + field.columns().len();
         first_cell = cells.end;
-        if let Field::Text(text) = field {
+        if let Field::Text(text @ TextField { annotations: None, .. }) = field {
             remarks.hints.extend(
                 cleaning_hints(text, input, cells)?
                     .into_iter()

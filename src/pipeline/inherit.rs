@@ -1,6 +1,6 @@
 //! What `--vocab` and `--extend-vocab` take over from the other dataset's recipe.
 
-use crate::recipe::{Field, Ids, LabelKind, Recipe, TextField, VocabSpec, word_for};
+use crate::recipe::{Annotations, Field, Ids, LabelKind, Recipe, TextField, VocabSpec, word_for};
 use crate::{Error, Result};
 
 /// A setting that decides ids must be the other dataset's.
@@ -48,6 +48,7 @@ fn inherit_text(own: &mut TextField, base: &TextField, extend: bool) -> Result<(
         steps.sort_unstable();
         steps.dedup();
     }
+    Annotations::inherit(&mut own.annotations, base.annotations.as_ref());
     adopt(&mut own.clean, &base.clean, "--clean")?;
     adopt(&mut own.tokenizer, &base.tokenizer, "--tokenizer")?;
     adopt(&mut own.lowercase, &base.lowercase, "--lowercase")?;

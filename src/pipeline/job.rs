@@ -106,6 +106,7 @@ fn new_manifest(plan: &Plan, remarks: Remarks) -> Manifest {
         splits: BTreeMap::new(),
         vocabularies: BTreeMap::new(),
         classes: BTreeMap::new(),
+        composites: BTreeMap::new(),
         tokenizers: BTreeMap::new(),
         embeddings: None,
         warnings: remarks.warnings,

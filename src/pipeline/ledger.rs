@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use super::misaligned::MisalignedList;
+use crate::dataset::MISALIGNED;
 use crate::engine::{Origin, Outcome, Segment};
 use crate::error::AtPath;
 use crate::recipe::RejectLimit;
@@ -31,6 +33,7 @@ struct Line<'a> {
 pub(super) struct Ledger {
     /// The dataset's own list, then the user's copy if one was asked for.
     lists: Vec<(PathBuf, BufWriter<File>)>,
+    misaligned: MisalignedList,
     limit: RejectLimit,
     read: u64,
     rejected: u64,
@@ -43,10 +46,20 @@ impl Ledger {
     pub fn create(own: &Path, copy: Option<&Path>, limit: RejectLimit) -> Result<Self> {
         let open = |path: &Path| Ok((path.to_owned(), BufWriter::new(File::create(path).at(path)?)));
         let lists = [own].into_iter().chain(copy).map(open).collect::<Result<_>>()?;
-        Ok(Self { lists, limit, read: 0, rejected: 0, first_rejected: Vec::new(), doomed_at: None })
+        let misaligned = MisalignedList::new(own.with_file_name(MISALIGNED));
+        Ok(Self {
+            lists,
+            misaligned,
+            limit,
+            read: 0,
+            rejected: 0,
+            first_rejected: Vec::new(),
+            doomed_at: None,
+        })
     }
 
     pub fn record(&mut self, segment: &Segment, origin: Origin, file: &str, split: &str) -> Result<()> {
+        self.misaligned.record(segment, origin, file, split)?;
         self.read += segment.written + segment.dropped.len() as u64;
         for dropped in &segment.dropped {
             let (line, row) = (origin.line + dropped.line, origin.row + dropped.record);
@@ -75,6 +88,7 @@ impl Ledger {
     }
 
     pub fn finish(mut self) -> Result<()> {
+        self.misaligned.finish()?;
         self.lists.iter_mut().try_for_each(|(path, list)| list.flush().at(path))?;
         if self.limit.allows(self.rejected, self.read) { Ok(()) } else { Err(self.failure("")) }
     }

@@ -11,11 +11,13 @@ use super::timings::Step;
 use crate::dataset::manifest::{
     ColumnRecord, EmbeddingsRecord, FileRecord, Manifest, TokenizerRecord, VocabularyRecord,
 };
-use crate::dataset::{CARD, EMBEDDINGS, FolderLayout, MANIFEST, REJECTS, SUCCESS, card, to_json, vocab_file};
+use crate::dataset::{
+    CARD, EMBEDDINGS, FolderLayout, MANIFEST, MISALIGNED, REJECTS, SUCCESS, card, to_json, vocab_file,
+};
 use crate::download::Watch;
 use crate::engine::{Growth, Linker, Plan, Slot, Table};
 use crate::error::AtPath;
-use crate::fields::AnyTokenizer;
+use crate::fields::{AnyTokenizer, Meaning};
 use crate::ids::vectors::{Rows, VectorFile};
 use crate::shard::{BatchSlice, digest};
 use crate::{Error, Result};
@@ -28,12 +30,14 @@ pub(super) fn column_records(plan: &Plan) -> Vec<ColumnRecord> {
         let column = at.map(|at| &plan.columns[at]);
         // The MindSpore script's hashed ids no longer index its vocabulary.
         let table = column.and_then(|column| column.table).filter(|_| plan.rehash.is_none());
+        // The ids of a composite are those of its parts, and not of its table.
+        let table = table.filter(|table| plan.tables[*table].composite.is_none());
         ColumnRecord {
             name: spec.name.clone(),
             kind: spec.kind,
             ids: table.map(|table| plan.tables[table].name.clone()),
             pad: column.and_then(|column| column.pad),
-            bucketed: at.is_some_and(|at| plan.is_bucketed(at)),
+            bucketed: at.is_some_and(|at| plan.is_bucketed(at) && plan.columns[at].meaning != Meaning::Parts),
         }
     };
     plan.output.iter().map(record).collect()
@@ -67,6 +71,11 @@ impl MetaWriter<'_> {
 
     pub fn tables(&mut self, linker: &Linker) -> Result<()> {
         for table in &linker.tables {
+            if let Some(composite) = table.composite()? {
+                self.manifest
+                    .composites
+                    .insert(table.name.trim_end_matches("_tags").into(), composite.record());
+            }
             if table.growth == Growth::Always {
                 let names = table.vocabulary.view(|view| (0..).map_while(|id| view.text(id)).collect());
                 self.manifest.classes.insert(table.name.clone(), names);
@@ -149,6 +158,9 @@ impl MetaWriter<'_> {
     /// The manifest comes last, since it lists the rest.
     pub fn finish(mut self) -> Result<()> {
         self.list(&self.options.layout.meta(REJECTS))?;
+        if self.manifest.splits.values().any(|split| split.misaligned > 0) {
+            self.list(&self.options.layout.meta(MISALIGNED))?;
+        }
         if self.options.layout == FolderLayout::Partitioned {
             self.write(SUCCESS, b"")?;
             self.write(CARD, card(self.manifest).as_bytes())?;

@@ -45,7 +45,10 @@ impl MisalignedList {
             };
             let (line, row) = (origin.line + miss.line, origin.row + miss.record);
             let line = Line { source: origin.source, file, split, line, row, miss: &miss.miss };
-            serde_json::to_writer(&mut *list, &line).map_err(Into::into).and_then(|()| writeln!(list)).at(&self.path)?;
+            serde_json::to_writer(&mut *list, &line)
+                .map_err(Into::into)
+                .and_then(|()| writeln!(list))
+                .at(&self.path)?;
         }
         Ok(())
     }

@@ -5,6 +5,7 @@ mod inherit;
 mod job;
 mod ledger;
 mod meta;
+mod misaligned;
 mod options;
 mod passes;
 mod pool;

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::misaligned::annotation_warnings;
 use crate::dataset::manifest::Manifest;
 use crate::dataset::{FolderLayout, REJECTS};
 use crate::download::Watch;
@@ -26,7 +27,7 @@ pub(super) fn some_names(names: &[String]) -> String {
 }
 
 pub(super) fn add_remarks(manifest: &mut Manifest, layout: FolderLayout) {
-    let mut warnings = Vec::new();
+    let mut warnings = annotation_warnings(manifest, layout);
     let list = layout.meta(REJECTS);
     for (name, split) in manifest.splits_in_order() {
         let mut warn = |count: u64, what: &str| {

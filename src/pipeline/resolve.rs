@@ -32,6 +32,7 @@ pub(super) fn settle(recipe: &mut Recipe, watch: &Watch<'_>) -> Result<(Tokenize
             fields.push(field);
             continue;
         };
+        text.settle_annotations()?;
         let name = text.tokenizer.get_or_insert_with(|| "en".into());
         let subwords = matches!(tokenizers.load(name, || fetch(name, watch))?, AnyTokenizer::Subwords(_));
         share_vocabulary(&mut text, &fields);

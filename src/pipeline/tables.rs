@@ -10,7 +10,7 @@ use crate::engine::{Growth, Linker, Plan, Table};
 use crate::fields::TablePlan;
 use crate::ids::vectors::VectorFile;
 use crate::ids::{Census, Pruner, Vocabulary};
-use crate::recipe::{Recipe, VocabSpec};
+use crate::recipe::{Annotations, Recipe, VocabSpec};
 use crate::{Dataset, Error, Result};
 
 fn is_frozen(recipe: &Recipe) -> bool {
@@ -19,7 +19,9 @@ fn is_frozen(recipe: &Recipe) -> bool {
 
 /// Whether the training split's files are read more than once.
 pub(super) fn rereads_training(recipe: &Recipe) -> bool {
-    let counted = recipe.vocabularies().any(VocabSpec::needs_census) && !is_frozen(recipe);
+    let counted = (recipe.vocabularies().any(VocabSpec::needs_census)
+        || recipe.annotations().is_some_and(Annotations::needs_census))
+        && !is_frozen(recipe);
     counted || recipe.buckets.edges.are_fitted() || !recipe.inputs.holdout.is_empty()
 }
 
@@ -61,7 +63,7 @@ pub(super) fn linker(plan: &Plan, base: Option<&Dataset>, options: &RunOptions) 
         let growth = match &table.vocabulary {
             None => Growth::Always,
             Some(_) if is_frozen(&plan.recipe) => Growth::Frozen,
-            Some(spec) if spec.needs_census() => Growth::Counts,
+            Some(spec) if spec.needs_census() || table.composite.is_some() => Growth::Counts,
             Some(_) => Growth::Training,
         };
         Ok(Table {
@@ -69,6 +71,8 @@ pub(super) fn linker(plan: &Plan, base: Option<&Dataset>, options: &RunOptions) 
             vocabulary: Arc::new(first_entries(table, base)?),
             growth,
             known: None,
+            syntax: table.composite.clone(),
+            composite: Default::default(),
             vectors_from: usize::MAX,
             memory: options.table_memory() / vocabularies.max(1),
         })

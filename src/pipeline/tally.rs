@@ -91,6 +91,7 @@ impl<'a> SplitTally<'a> {
         record.rows.truncated += segment.truncated;
         record.overflowed += segment.overflowed;
         record.spilled += segment.spilled;
+        record.misaligned += segment.misaligned.len() as u64;
         record.cleaned += &segment.cleaned;
         let padded = self.plan.recipe.buckets.pad != Pad::None;
         for (bucket, length) in segment.rows.iter().filter_map(|row| Some((row.bucket?, row.length))) {

@@ -4,7 +4,7 @@ use clap::{Args, ValueEnum};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Recipe, TextField};
+use super::{Overflow, Recipe, TextField};
 use crate::annotate::{Misaligned, TagScheme};
 use crate::read::ANNOTATED_COLUMNS;
 use crate::{Error, Result};
@@ -69,6 +69,40 @@ impl Annotations {
     pub fn has(&self, layer: AnnotationLayer) -> bool {
         self.layers.contains(&layer)
     }
+
+    /// Takes over from a reused dataset what this job leaves at its default.
+    pub fn inherit(own: &mut Option<Self>, base: Option<&Self>) {
+        let Some(base) = base else { return };
+        let own = own.get_or_insert_with(|| Self { word_column: None, tag_column: None, ..base.clone() });
+        own.retokenize = own.retokenize.or(base.retokenize);
+        own.positional_xpos = own.positional_xpos.take().or_else(|| base.positional_xpos.clone());
+        own.projectivize |= base.projectivize;
+        if own.tag_scheme == TagScheme::default() {
+            own.tag_scheme = base.tag_scheme;
+        }
+        if own.label_pieces == LabelPieces::default() {
+            own.label_pieces = base.label_pieces;
+        }
+    }
+
+    /// Whether a layer's ids depend on the whole training split.
+    pub fn needs_census(&self) -> bool {
+        self.has(AnnotationLayer::Chars)
+            || self.has(AnnotationLayer::Feats)
+            || self.has(AnnotationLayer::Xpos) && self.positional_xpos.is_some()
+    }
+}
+
+impl Recipe {
+    /// The settings of its annotated field, if it has one.
+    pub(crate) fn annotations(&self) -> Option<&Annotations> {
+        self.text_fields().find_map(|field| field.annotations.as_ref())
+    }
+
+    /// Whether a record may become several rows, numbered by a `part` column.
+    pub(crate) fn has_parts(&self) -> bool {
+        self.buckets.overflow == Overflow::Split || self.annotations().is_some_and(|own| own.split_sentences)
+    }
 }
 
 impl TextField {
@@ -81,10 +115,19 @@ impl TextField {
         }
         let refused = [
             (!self.clean.get_or_insert_default().is_empty(), "--clean, which would move their offsets"),
-            (*self.sentence_tags.get_or_insert(false), "--sentence-tags; the sent_start column marks sentences"),
+            (
+                *self.sentence_tags.get_or_insert(false),
+                "--sentence-tags; the sent_start column marks sentences",
+            ),
             (*self.ngrams.get_or_insert(1) > 1, "--ngrams, since each id must be one token"),
-            (self.columns != ANNOTATED_COLUMNS || self.pair.is_some(), "--text or --pair; whole records are read"),
-            ([annotations.word_column, annotations.tag_column].contains(&Some(0)), "a column 0; they count from 1"),
+            (
+                self.columns != ANNOTATED_COLUMNS || self.pair.is_some(),
+                "--text or --pair; whole records are read",
+            ),
+            (
+                [annotations.word_column, annotations.tag_column].contains(&Some(0)),
+                "a column 0; they count from 1",
+            ),
         ];
         match refused.iter().find(|(given, _)| *given) {
             Some((_, what)) => Err(Error::usage(format!("annotations do not go with {what}"))),

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{CleanStep, VectorsSpec};
+use super::{Annotations, CleanStep, VectorsSpec};
 
 /// One thing taken from each record and written as one or more columns.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -128,6 +128,9 @@ pub(crate) struct TextField {
     /// A first-seen vocabulary by default. A subword tokenizer brings its own ids.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ids: Option<Ids>,
+    /// Read annotated records, and write their annotations beside the ids.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub annotations: Option<Annotations>,
 }
 
 impl TextField {

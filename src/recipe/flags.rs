@@ -2,6 +2,7 @@
 
 use clap::{Args, Parser};
 
+use super::annotated::AnnotationFlags;
 use super::units::keyword;
 use super::{
     CleanStep, Compression, Edges, Field, Ids, InputFormat, KeepField, LabelField, LabelKind, Missing,
@@ -21,6 +22,8 @@ pub(crate) struct Flags {
     text: TextFlags,
     #[command(flatten)]
     ids: IdFlags,
+    #[command(flatten)]
+    annotations: AnnotationFlags,
     #[command(flatten)]
     output: OutputFlags,
 }
@@ -237,6 +240,7 @@ impl Flags {
         self.reading.apply(&mut recipe);
         self.output.apply(&mut recipe);
         self.columns.apply(&mut recipe)?;
+        self.annotations.apply(&mut recipe, self.text.tokenizer.is_some())?;
         for field in recipe.text_fields_mut() {
             self.text.apply(field);
             self.ids.apply(field)?;

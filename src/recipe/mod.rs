@@ -1,5 +1,6 @@
 //! The job as data: types, presets, flags and validation.
 
+mod annotated;
 mod buckets;
 mod fields;
 mod flags;
@@ -15,6 +16,7 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use annotated::{AnnotationLayer, Annotations, LabelPieces};
 pub(crate) use buckets::{Buckets, Edges, MAX_EDGE, Overflow, Pad, length_list};
 pub(crate) use fields::{Field, Ids, KeepField, LabelField, LabelKind, TextField, VocabOrder, VocabSpec};
 pub(crate) use flags::Flags;
@@ -27,7 +29,11 @@ pub(crate) use vectors::{Missing, VectorsSpec};
 use crate::{Error, Result};
 
 const VERSION: u32 = 1;
-const PRESETS: &[(&str, &str)] = &[("mindspore-fasttext", include_str!("presets/mindspore-fasttext.toml"))];
+const PRESETS: &[(&str, &str)] = &[
+    ("mindspore-fasttext", include_str!("presets/mindspore-fasttext.toml")),
+    ("ner", include_str!("presets/ner.toml")),
+    ("ud", include_str!("presets/ud.toml")),
+];
 
 /// The one description of a job: what to read, how text becomes ids, and what to write.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

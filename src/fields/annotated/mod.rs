@@ -6,10 +6,12 @@ mod row;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub(crate) use self::record::Miss;
 use self::record::Tokenized;
 use self::row::Writer;
 use super::{
-    AnyTokenizer, Cells, ColumnPlan, FieldScanner, FieldStage, Meaning, Notes, Refusal, Setup, TablePlan, IGNORED,
+    AnyTokenizer, Cells, ColumnPlan, FieldScanner, FieldStage, IGNORED, Meaning, Notes, Refusal, Setup,
+    TablePlan,
 };
 use crate::ids::{Entries, STANZA_SPECIALS, TagSyntax};
 use crate::recipe::{AnnotationLayer, Annotations, TextField, VocabOrder, VocabSpec, word_for};
@@ -37,24 +39,29 @@ pub(super) struct Stage(Arc<Settings>);
 
 impl Stage {
     pub fn new(field: &TextField, annotations: &Annotations, setup: &mut Setup<'_>) -> Result<Self> {
-        let (words, subwords, ids) = match setup.tokenizers.get(field.tokenizer.as_deref().unwrap_or_default())? {
-            AnyTokenizer::Words(words) => {
-                (words.clone(), None, super::text::Stage::new(field, words, setup)?.columns())
-            }
-            AnyTokenizer::Subwords(_) if field.lowercase == Some(true) || annotations.retokenize == Some(false) => {
-                return Err(Error::usage(
-                    "annotations on subwords do not go with --lowercase, which would move their offsets, \
+        let (words, subwords, ids) =
+            match setup.tokenizers.get(field.tokenizer.as_deref().unwrap_or_default())? {
+                AnyTokenizer::Words(words) => {
+                    (words.clone(), None, super::text::Stage::new(field, words, setup)?.columns())
+                }
+                AnyTokenizer::Subwords(_)
+                    if field.lowercase == Some(true) || annotations.retokenize == Some(false) =>
+                {
+                    return Err(Error::usage(
+                        "annotations on subwords do not go with --lowercase, which would move their offsets, \
                      nor with retokenize = false",
-                ));
-            }
-            AnyTokenizer::Subwords(pieces) => {
-                let english = Tokenizer::named("en").ok_or_else(|| Error::Internal("`en` is not built in".into()))?;
-                let ids = super::subword::Stage::new(field, pieces.clone(), setup)?.columns();
-                (Arc::new(english?), Some(pieces), ids)
-            }
-        };
+                    ));
+                }
+                AnyTokenizer::Subwords(pieces) => {
+                    let english = Tokenizer::named("en")
+                        .ok_or_else(|| Error::Internal("`en` is not built in".into()))?;
+                    let ids = super::subword::Stage::new(field, pieces.clone(), setup)?.columns();
+                    (Arc::new(english?), Some(pieces), ids)
+                }
+            };
         let margins = subwords.as_deref().map_or((0, 0), margins);
-        let room = field.max_tokens.map_or(usize::MAX, |most| (most as usize).saturating_sub(margins.0 + margins.1));
+        let room =
+            field.max_tokens.map_or(usize::MAX, |most| (most as usize).saturating_sub(margins.0 + margins.1));
         let mut columns = ids;
         for layer in &annotations.layers {
             columns.extend(declare(*layer, annotations, setup)?);
@@ -65,7 +72,7 @@ impl Stage {
 }
 
 /// How many special tokens stand before a text's pieces, and how many after.
-pub(crate) fn margins(tokenizer: &Subwords) -> (usize, usize) {
+fn margins(tokenizer: &Subwords) -> (usize, usize) {
     let mut row = Vec::new();
     tokenizer.assemble(&[IGNORED], None, &mut row, &mut Vec::new());
     let before = row.iter().take_while(|id| **id != IGNORED).count();
@@ -73,10 +80,18 @@ pub(crate) fn margins(tokenizer: &Subwords) -> (usize, usize) {
 }
 
 /// The columns of a layer. Tags are classes, to which any split may add, so that none becomes unknown.
-fn declare(layer: AnnotationLayer, annotations: &Annotations, setup: &mut Setup<'_>) -> Result<Vec<ColumnPlan>> {
+fn declare(
+    layer: AnnotationLayer,
+    annotations: &Annotations,
+    setup: &mut Setup<'_>,
+) -> Result<Vec<ColumnPlan>> {
     let name = &word_for(&layer);
     let lengths = |pad| ColumnPlan::ids(&format!("{name}_lengths"), None, pad);
-    let list = |name: &str, table, meaning| ColumnPlan { table, meaning, ..ColumnPlan::plain(name, ColumnType::Int32List) };
+    let list = |name: &str, table, meaning| ColumnPlan {
+        table,
+        meaning,
+        ..ColumnPlan::plain(name, ColumnType::Int32List)
+    };
     let vocabulary = |name: &str, specials: usize, order| {
         let specials = Some(STANZA_SPECIALS[..specials].iter().map(|&special| special.to_owned()).collect());
         TablePlan::vocabulary(name, &VocabSpec { specials, order: Some(order), ..VocabSpec::default() })
@@ -133,7 +148,11 @@ impl FieldStage for Stage {
     }
 
     fn scanner(&self) -> Box<dyn FieldScanner> {
-        Box::new(Scanner { record: Tokenized::new(&self.0), writer: Writer::default(), settings: self.0.clone() })
+        Box::new(Scanner {
+            record: Tokenized::new(&self.0),
+            writer: Writer::default(),
+            settings: self.0.clone(),
+        })
     }
 }
 

@@ -2,14 +2,30 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::Settings;
 use crate::Result;
-use crate::annotate::{Alignment, Annotation, Carried, ConllColumns, Layer, Misaligned, Span, Verdict, is_blank};
-use crate::fields::{Cells, Miss, Notes, Refusal};
+use crate::annotate::{
+    Alignment, Annotation, Carried, ConllColumns, Layer, Misaligned, Span, Verdict, is_blank,
+};
+use crate::fields::{Cells, Notes, Refusal};
 use crate::read::{CONLLU, Cell};
 use crate::recipe::AnnotationLayer;
 use crate::text::subword::Subwords;
 use crate::text::tokenize::{Lexer, Token};
+
+/// An entity or span that misses a token boundary.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Miss {
+    layer: AnnotationLayer,
+    /// In characters.
+    start: usize,
+    end: usize,
+    label: String,
+    text: String,
+    outcome: Misaligned,
+}
 
 /// A record on its tokens.
 ///
@@ -93,15 +109,20 @@ impl Tokenized {
     fn parse(&mut self, cells: Cells<'_>, settings: &Settings) -> Result<(), Refusal> {
         let (annotation, options) = (&mut self.annotation, &settings.annotations);
         let index = |column: Option<u32>| column.map(|column| column.saturating_sub(1) as usize);
-        let columns = ConllColumns { word: index(options.word_column).unwrap_or(0), tag: index(options.tag_column) };
+        let columns =
+            ConllColumns { word: index(options.word_column).unwrap_or(0), tag: index(options.tag_column) };
         let syntax = if cells.count > 1 { cells.get(1) } else { Cell::Absent };
         match (cells.get(0), syntax) {
-            (Cell::Json(json), _) => match annotation.read_json(json, options.has(AnnotationLayer::Ner)) {
-                Ok(Verdict::Skip(reason)) => return Err(Refusal::Skip(reason)),
-                other => other.map(drop),
-            },
+            (Cell::Json(json), _) | (Cell::Text(json), Cell::Text("json")) => {
+                match annotation.read_json(json, options.has(AnnotationLayer::Ner)) {
+                    Ok(Verdict::Skip(reason)) => return Err(Refusal::Skip(reason)),
+                    other => other.map(drop),
+                }
+            }
             (Cell::Text(sentence), Cell::Text(CONLLU)) => annotation.read_conllu(sentence),
-            (Cell::Text(sentence), Cell::Text(syntax)) if !syntax.is_empty() => annotation.read_conll(sentence, columns),
+            (Cell::Text(sentence), Cell::Text(syntax)) if !syntax.is_empty() => {
+                annotation.read_conll(sentence, columns)
+            }
             _ => annotation.read_plain(cells.text(0)?),
         }
         .map_err(Refusal::Reject)
@@ -160,7 +181,8 @@ impl Tokenized {
         self.units.clear();
         self.pieces.clear();
         for (at, &piece) in self.tokens.iter().enumerate() {
-            let follows = self.units.last().is_none_or(|last| last.start <= piece.start && last.end <= piece.end);
+            let follows =
+                self.units.last().is_none_or(|last| last.start <= piece.start && last.end <= piece.end);
             if follows && !text.get(piece.range()).is_none_or(is_blank) {
                 self.units.push(piece);
                 self.pieces.push(Span::new(at, at + 1));
@@ -184,7 +206,8 @@ impl Tokenized {
     /// Where the words are only ours, an entity may start or end wherever a piece does.
     fn divide_words_at_mentions(&mut self) {
         let mentions = self.annotation.entity_mentions().iter().chain(self.annotation.span_mentions());
-        let mut cuts: Vec<u32> = mentions.flat_map(|mention| [mention.bytes.start, mention.bytes.end]).collect();
+        let mut cuts: Vec<u32> =
+            mentions.flat_map(|mention| [mention.bytes.start, mention.bytes.end]).collect();
         cuts.retain(|cut| self.tokens.binary_search_by_key(cut, |piece| piece.start).is_ok());
         cuts.sort_unstable();
         let mut cuts = cuts.into_iter().peekable();
@@ -201,11 +224,16 @@ impl Tokenized {
 
     fn check_features(&self) -> Result<(), Refusal> {
         for word in 0..self.annotation.word_spans().len() {
-            let Some(features) = self.annotation.agreed(Layer::Feats, Span::new(word, word + 1)) else { continue };
-            let mut marks = features.bytes().filter(|byte| matches!(byte, b'=' | b'|')).chain([b'|']).enumerate();
+            let Some(features) = self.annotation.agreed(Layer::Feats, Span::new(word, word + 1)) else {
+                continue;
+            };
+            let mut marks =
+                features.bytes().filter(|byte| matches!(byte, b'=' | b'|')).chain([b'|']).enumerate();
             if features != "_" && !marks.all(|(at, mark)| mark == b"=|"[at % 2]) {
                 let features = &features[..features.floor_char_boundary(100)];
-                return Err(Refusal::Reject(format!("the features {features:?} are not Key=Value, joined by |")));
+                return Err(Refusal::Reject(format!(
+                    "the features {features:?} are not Key=Value, joined by |"
+                )));
             }
         }
         Ok(())
@@ -221,13 +249,17 @@ impl Tokenized {
             self.spans.spans(annotation, onto, policy);
             self.spans.placed.sort_by_key(|span| span.tokens.start);
         }
-        let Some((first, _)) = self.entities.misses.iter().chain(&self.spans.misses).next() else { return Ok(()) };
+        let Some((first, _)) = self.entities.misses.iter().chain(&self.spans.misses).next() else {
+            return Ok(());
+        };
         if policy == Misaligned::Reject {
             let first = annotation.describe(first);
             return Err(Refusal::Reject(format!("{first} misses a token boundary; see --misaligned")));
         }
         let offsets = annotation.offsets();
-        for (layer, carried) in [(AnnotationLayer::Ner, &self.entities), (AnnotationLayer::Spans, &self.spans)] {
+        for (layer, carried) in
+            [(AnnotationLayer::Ner, &self.entities), (AnnotationLayer::Spans, &self.spans)]
+        {
             notes.misaligned.extend(carried.misses.iter().map(|(mention, is_placed)| {
                 let (start, end) = offsets.to_chars(mention.bytes);
                 let text = &annotation.text()[mention.bytes.range()];

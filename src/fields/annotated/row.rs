@@ -117,7 +117,8 @@ impl Writer {
         tables: &mut [Entries],
     ) -> Result<()> {
         let first = record.pieces.partition_point(|pieces| pieces.end as usize <= tokens.start);
-        let units = first..record.pieces.partition_point(|pieces| (pieces.start as usize) < tokens.end).max(first);
+        let units =
+            first..record.pieces.partition_point(|pieces| (pieces.start as usize) < tokens.end).max(first);
         let row = Row { record, settings, tokens, units };
         let mut lists = columns.iter_mut().zip(&settings.columns);
         let mut next = || match lists.next() {
@@ -144,18 +145,29 @@ impl Writer {
                 AnnotationLayer::Deprel => row.tags(Layer::Deprel, true, out, &mut tables[table]),
                 AnnotationLayer::Link => row.tags(Layer::Link, true, out, &mut tables[table]),
                 AnnotationLayer::Head => {
-                    row.per_unit(out, |unit, _| row.position(record.pieces[alignment.head(annotation, unit)?].start));
+                    row.per_unit(out, |unit, _| {
+                        row.position(record.pieces[alignment.head(annotation, unit)?].start)
+                    });
                 }
                 AnnotationLayer::SentStart => row.per_unit(out, |unit, token| {
-                    Some(i32::from(*record.sent_starts.get(unit)? && token == record.pieces[unit].start as usize))
+                    Some(i32::from(
+                        *record.sent_starts.get(unit)? && token == record.pieces[unit].start as usize,
+                    ))
                 }),
                 AnnotationLayer::Space => row.per_token(out, IGNORED, |token| {
-                    let shares_bytes = record.tokens.get(token + 1).is_some_and(|next| next.start < record.tokens[token].end);
-                    i32::from(annotation.space_after(&record.tokens, token) && (record.keeps_words || !shares_bytes))
+                    let shares_bytes = record
+                        .tokens
+                        .get(token + 1)
+                        .is_some_and(|next| next.start < record.tokens[token].end);
+                    i32::from(
+                        annotation.space_after(&record.tokens, token)
+                            && (record.keeps_words || !shares_bytes),
+                    )
                 }),
                 AnnotationLayer::Ner => self.entities(&row, out, &mut tables[table]),
                 AnnotationLayer::Spans => {
-                    let ((ends, _), (labels, label_table), (groups, group_table)) = (next()?, next()?, next()?);
+                    let ((ends, _), (labels, label_table), (groups, group_table)) =
+                        (next()?, next()?, next()?);
                     row.spans([out, ends, labels, groups], [label_table, group_table], tables);
                 }
                 AnnotationLayer::Cats => {
@@ -178,12 +190,19 @@ impl Writer {
         let Settings { field, subwords, .. } = row.settings;
         if let Some(subwords) = subwords {
             self.unused_types.clear();
-            return subwords.assemble(&row.record.piece_ids[row.tokens.clone()], None, out, &mut self.unused_types);
+            return subwords.assemble(
+                &row.record.piece_ids[row.tokens.clone()],
+                None,
+                out,
+                &mut self.unused_types,
+            );
         }
         let slots = if let Some(Ids::Hash(slots)) = field.ids { Some(Slots::new(slots)) } else { None };
         row.per_token(out, IGNORED, |token| {
             let mut text = row.text(token);
-            if field.lowercase == Some(true) && !text.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) {
+            if field.lowercase == Some(true)
+                && !text.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase())
+            {
                 self.key = text.to_lowercase();
                 text = &self.key;
             }
