@@ -12,7 +12,7 @@ use super::{
 use crate::{Error, Result};
 
 #[derive(Debug, Parser)]
-#[command(name = "compile", no_binary_name = true, disable_help_flag = true, args_override_self = true)]
+#[command(name = "compile", no_binary_name = true, args_override_self = true)]
 pub(crate) struct Flags {
     #[command(flatten)]
     columns: ColumnFlags,
