@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::terminal::STDOUT;
 use crate::error::AtPath;
+use crate::report::printable_json;
 use crate::{Dataset, Encoder, Error, Result};
 
 const STDIN: &str = "standard input";
@@ -60,8 +61,9 @@ impl Args {
         let line = line.strip_suffix('\n').map_or(line, |line| line.strip_suffix('\r').unwrap_or(line));
         let is_json = self.jsonl && !line.trim().is_empty();
         let columns = if is_json { encoder.encode_json(line)? } else { encoder.encode_record(&[line])? };
-        let members =
-            columns.iter().map(|(name, ids)| format!("{}: {ids:?}", serde_json::Value::from(name.as_str())));
+        let members = columns
+            .iter()
+            .map(|(name, ids)| format!("{}: {ids:?}", printable_json(&serde_json::json!(name))));
         Ok(format!("{{{}}}\n", members.collect::<Vec<_>>().join(", ")))
     }
 }

@@ -1,16 +1,24 @@
 //! The `shardwright` command: a file for each subcommand, and no logic of its own.
 
 mod compile;
+mod completions;
 mod encode;
+mod init;
+mod inspect;
 mod mindspore;
+mod schema;
+mod show;
 mod terminal;
+mod trace;
 mod verify;
 mod vocab;
 
 use std::ffi::OsString;
+use std::io::{self, Write};
 
 use clap::{Parser, Subcommand};
 
+use crate::report::printable;
 use crate::{Error, Result};
 
 /// Compiles text corpora into sharded, length-bucketed Parquet or MindRecord files.
@@ -20,7 +28,11 @@ use crate::{Error, Result};
     bin_name = "shardwright",
     version,
     max_term_width = 110,
-    args_override_self = true
+    args_override_self = true,
+    after_help = "Examples:
+  shardwright compile train=train.csv test=test.csv --out reviews
+  shardwright inspect reviews --html report.html
+  shardwright compile --help"
 )]
 struct Cli {
     #[command(subcommand)]
@@ -31,9 +43,15 @@ struct Cli {
 enum Command {
     Compile(Box<compile::Args>),
     MindsporeFasttext(mindspore::Args),
+    Init(Box<init::Args>),
+    Inspect(inspect::Args),
+    Show(show::Args),
+    Trace(trace::Args),
     Encode(encode::Args),
     Vocab(vocab::Args),
     Verify(verify::Args),
+    Schema(schema::Args),
+    Completions(completions::Args),
 }
 
 impl Command {
@@ -41,9 +59,15 @@ impl Command {
         match self {
             Self::Compile(args) => args.run(),
             Self::MindsporeFasttext(args) => args.run(),
+            Self::Init(args) => args.run(),
+            Self::Inspect(args) => args.run(),
+            Self::Show(args) => args.run(),
+            Self::Trace(args) => args.run(),
             Self::Encode(args) => args.run(),
             Self::Vocab(args) => args.run(),
             Self::Verify(args) => args.run(),
+            Self::Schema(args) => args.run(),
+            Self::Completions(args) => args.run(),
         }
     }
 }
@@ -53,8 +77,11 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     let cli = match Cli::try_parse_from(args) {
         Ok(cli) => cli,
         Err(error) => {
-            // There is nowhere left to report a failure to print.
-            let _ = error.print();
+            // There is nowhere left to report a failure to print. An error quotes what was typed.
+            let _ = match error.use_stderr() {
+                true => write!(io::stderr(), "{}", printable(&error.to_string())),
+                false => error.print(),
+            };
             return if error.use_stderr() { 2 } else { 0 };
         }
     };

@@ -11,6 +11,7 @@ pub(crate) mod vocab_file;
 pub(crate) use card::card;
 pub(crate) use layout::{CARD, EMBEDDINGS, FolderLayout, MANIFEST, MISALIGNED, REJECTS, SUCCESS};
 pub use open::Dataset;
+pub(crate) use open::Meanings;
 
 use crate::{Error, Result};
 

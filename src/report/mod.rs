@@ -1,7 +1,20 @@
 //! What a dataset looks like to a person.
 
+mod findings;
+mod inspect;
+mod rejects;
+mod rows;
+mod show;
+mod starter;
 mod summary;
+mod survey;
 mod text;
+mod trace;
+mod walk;
 
+pub(crate) use inspect::{Inspection, inspect_mindrecord};
+pub(crate) use rows::Choice;
+pub(crate) use starter::starter_recipe;
 pub(crate) use summary::{summary, summary_json};
-pub(crate) use text::{printable, printable_json};
+pub(crate) use text::{one_line, pretty_json, printable, printable_json};
+pub(crate) use trace::Trace;

@@ -2,21 +2,27 @@
 
 use serde_json::Value;
 
-use super::text::{grouped, percent, printable, table};
+use super::text::{counted, grouped, one_line, percent, pretty_json, size, table};
 use crate::dataset::manifest::Manifest;
-use crate::dataset::to_json;
 use crate::recipe::{Field, Ids, word_for};
 use crate::{Dataset, Error, Result};
 
 pub(crate) fn summary(dataset: &Dataset) -> String {
     let manifest = dataset.manifest();
+    let heading = format!("{}: {}", dataset.path().display(), shards(manifest));
+    let opening = [heading].into_iter().chain(inputs(manifest).into_iter().map(|line| format!("  {line}")));
+    let parts = [lines(opening), table(&ledger(manifest)), buckets(manifest), lines(ids(manifest))];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+fn lines(lines: impl IntoIterator<Item = String>) -> String {
+    lines.into_iter().map(|line| one_line(&line) + "\n").collect()
+}
+
+pub(super) fn shards(manifest: &Manifest) -> String {
     let bytes = manifest.shards.iter().map(|shard| shard.file.bytes).fold(0, u64::saturating_add);
-    let (shards, format) = (manifest.shards.len(), word_for(manifest.recipe.output.format));
-    let size = bytesize::ByteSize(bytes).display().si();
-    let plural = if shards == 1 { "" } else { "s" };
-    let heading = format!("{}: {shards} {format} shard{plural}, {size}\n", dataset.path().display());
-    let parts = [heading + &inputs(manifest), ledger(manifest), buckets(manifest), ids(manifest)];
-    printable(&parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n"))
+    let noun = format!("{} shard", word_for(manifest.recipe.output.format));
+    format!("{}, {}", counted(manifest.shards.len() as u64, &noun), size(bytes))
 }
 
 /// The manifest without its lists of files.
@@ -26,22 +32,22 @@ pub(crate) fn summary_json(dataset: &Dataset) -> Result<String> {
     if let Value::Object(keys) = &mut summary {
         keys.retain(|key, _| key != "shards" && key != "files");
     }
-    to_json(&summary)
+    pretty_json(&summary)
 }
 
-fn inputs(manifest: &Manifest) -> String {
+pub(super) fn inputs(manifest: &Manifest) -> Vec<String> {
     const SOURCES_SHOWN: usize = 6;
     let mut lines: Vec<String> = manifest
         .sources
         .iter()
         .take(SOURCES_SHOWN)
-        .map(|source| format!("  {}: {}", source.path, source.layout))
+        .map(|source| format!("{}: {}", source.path, source.layout))
         .collect();
     lines.extend(
         manifest
             .sources
             .get(SOURCES_SHOWN)
-            .map(|_| format!("  and {} more files", manifest.sources.len() - SOURCES_SHOWN)),
+            .map(|_| format!("and {} more files", manifest.sources.len() - SOURCES_SHOWN)),
     );
     for field in &manifest.recipe.fields {
         let named = |column: &&String| {
@@ -57,7 +63,7 @@ fn inputs(manifest: &Manifest) -> String {
             (None, _) => field.columns().iter().map(named).collect::<Vec<_>>().join(" + "),
         };
         let kind = field.label().and_then(|(kind, _)| kind).map(|kind| format!(", as {}", word_for(kind)));
-        lines.push(format!("  {} from {columns}{}", field.name(), kind.unwrap_or_default()));
+        lines.push(format!("{} from {columns}{}", field.name(), kind.unwrap_or_default()));
     }
     if manifest
         .recipe
@@ -65,12 +71,12 @@ fn inputs(manifest: &Manifest) -> String {
         .iter()
         .all(|field| field.label().is_none() && matches!(field, Field::Text(_) | Field::Keep(_)))
     {
-        lines.push("  no label".into());
+        lines.push("no label".into());
     }
-    lines.join("\n") + "\n"
+    lines
 }
 
-fn ledger(manifest: &Manifest) -> String {
+pub(super) fn ledger(manifest: &Manifest) -> Vec<Vec<String>> {
     let heading = ["split", "read", "written", "skipped", "rejected", "truncated", "tags removed"];
     let mut rows = vec![heading.map(str::to_owned).to_vec()];
     for (name, split) in manifest.splits_in_order() {
@@ -85,7 +91,7 @@ fn ledger(manifest: &Manifest) -> String {
         ];
         rows.push([name.clone()].into_iter().chain(figures.map(grouped)).collect());
     }
-    table(&rows)
+    rows
 }
 
 fn buckets(manifest: &Manifest) -> String {
@@ -120,7 +126,7 @@ fn buckets(manifest: &Manifest) -> String {
     table(&rows)
 }
 
-fn ids(manifest: &Manifest) -> String {
+fn ids(manifest: &Manifest) -> Vec<String> {
     let mut lines = Vec::new();
     for (name, vocabulary) in &manifest.vocabularies {
         let uses: Vec<_> = manifest
@@ -180,5 +186,5 @@ fn ids(manifest: &Manifest) -> String {
         let more = if names.len() > shown.len() { ", ..." } else { "" };
         lines.push(format!("{label}: {} classes: {}{more}", grouped(names.len() as u64), shown.join(", ")));
     }
-    lines.into_iter().map(|line| line + "\n").collect()
+    lines
 }

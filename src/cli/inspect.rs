@@ -1,0 +1,36 @@
+//! `shardwright inspect`.
+
+use std::path::PathBuf;
+
+use super::terminal::print;
+use crate::report::{Inspection, inspect_mindrecord};
+use crate::{Dataset, Result};
+
+/// Describe a dataset: rows, buckets, padding, classes, vocabulary, sizes, and what looks wrong
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  shardwright inspect reviews
+  shardwright inspect reviews --html report.html
+  shardwright inspect reviews --json | jq .findings
+  shardwright inspect train_dataset_bs_64.mindrecord")]
+pub(super) struct Args {
+    /// The dataset, or one MindRecord file from any writer
+    dir: PathBuf,
+    /// Print the manifest, the findings and the figures from the shards as JSON
+    #[arg(long)]
+    json: bool,
+    /// Read no shard: leave out lengths, class balance and the use of ids
+    #[arg(long)]
+    quick: bool,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        if self.dir.is_file() {
+            return print(&inspect_mindrecord(&self.dir, self.json)?);
+        }
+        let dataset = Dataset::open(&self.dir)?;
+        let inspection = Inspection::new(&dataset, self.quick)?;
+        print(&if self.json { inspection.json()? } else { inspection.text() })
+    }
+}

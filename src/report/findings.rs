@@ -1,0 +1,236 @@
+//! What a user should know before training, each with the flag that helps.
+
+use serde::Serialize;
+
+use super::survey::{IdKind, IdUse, Label, Survey};
+use super::text::{counted, grouped};
+use super::walk::has_places;
+use crate::bucket::{Ladder, Lengths};
+use crate::dataset::manifest::{Manifest, SplitRecord};
+use crate::recipe::{Edges, Overflow, Pad};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Level {
+    Warning,
+    Hint,
+}
+
+/// A fact and, after a semicolon, what to do about it.
+#[derive(Serialize)]
+pub(super) struct Finding {
+    pub level: Level,
+    pub text: String,
+}
+
+struct Findings<'a> {
+    manifest: &'a Manifest,
+    training: &'a str,
+    /// Whether the dataset was made with the flags of `compile`, which the MindSpore script lacks.
+    has_flags: bool,
+    found: Vec<Finding>,
+}
+
+/// Warnings come first.
+pub(super) fn findings(manifest: &Manifest, survey: &Survey) -> Vec<Finding> {
+    let training = manifest.recipe.inputs.training_split().unwrap_or_default();
+    let mut all =
+        Findings { manifest, training, has_flags: manifest.recipe.compat.is_none(), found: Vec::new() };
+    manifest.warnings.iter().for_each(|text| all.add(Level::Warning, text.clone()));
+    manifest.hints.iter().for_each(|text| all.add(Level::Hint, text.clone()));
+    for (name, split) in manifest.splits_in_order() {
+        all.losses(name, split);
+        all.unknown(name, split);
+    }
+    if let Some((split, lengths)) = manifest.splits.get(training).zip(survey.lengths.get(training)) {
+        all.padding(split, lengths);
+    }
+    survey.labels.iter().for_each(|label| all.balance(label));
+    survey.ids.iter().for_each(|ids| all.ids(ids));
+    all.vectors();
+    all.found.sort_by_key(|finding| finding.level);
+    all.found
+}
+
+fn share(part: u64, whole: u64) -> f64 {
+    part as f64 * 100.0 / whole.max(1) as f64
+}
+
+/// The percentage of cells that these buckets would pad.
+fn padding_with(ladder: &Ladder, lengths: &Lengths) -> f64 {
+    let (padding, cells) = lengths.iter().fold((0, 0), |(padding, cells), (length, rows)| {
+        let width = ladder.bucket(length as usize).unwrap_or(length);
+        (padding + u64::from(width - length) * rows, cells + u64::from(width) * rows)
+    });
+    share(padding, cells)
+}
+
+impl Findings<'_> {
+    fn add(&mut self, level: Level, text: String) {
+        self.found.push(Finding { level, text });
+    }
+
+    fn advise(&mut self, level: Level, fact: String, remedy: &str) {
+        self.add(
+            level,
+            if self.has_flags && !remedy.is_empty() { format!("{fact}; {remedy}") } else { fact },
+        );
+    }
+
+    fn padding(&mut self, split: &SplitRecord, lengths: &Lengths) {
+        let (ids, padding) = split.cells();
+        let now = share(padding, ids.saturating_add(padding));
+        if now < 10.0 || self.manifest.recipe.buckets.pad == Pad::None {
+            return;
+        }
+        let fitted = |buckets: u32| {
+            let ladder = Ladder::new(&Edges::Auto(buckets), lengths);
+            (padding_with(&ladder, lengths), buckets, ladder)
+        };
+        let better = [8, 16].map(fitted).into_iter().find(|(then, ..)| *then <= now * 0.7);
+        let Some((then, buckets, ladder)) = better else { return };
+        // Rows that were cut or dropped are not in the shards at their own length, so `auto` would differ.
+        let whole =
+            split.rows.truncated == 0 && split.overflowed == 0 && lengths.rows() == split.rows.written;
+        let edges: Vec<String> = ladder.edges().iter().map(u32::to_string).collect();
+        let flag = match buckets {
+            _ if !self.has_flags => format!("--bucket [{}]", edges.join(",")),
+            _ if !whole && !split.edges.is_empty() => format!("--buckets {}", edges.join(",")),
+            8 => "--buckets auto".into(),
+            _ => format!("--buckets auto:{buckets}"),
+        };
+        let training = self.training;
+        self.add(
+            Level::Hint,
+            format!("{training}: {now:.0}% of cells are padding; {flag} would make it {then:.0}%"),
+        );
+    }
+
+    fn losses(&mut self, name: &str, split: &SplitRecord) {
+        let (rows, recipe) = (split.rows, &self.manifest.recipe);
+        let cut = share(rows.truncated, rows.written);
+        if cut >= 1.0 {
+            let by_bucket = !split.edges.is_empty() && recipe.buckets.overflow == Overflow::Truncate;
+            let remedy = match recipe.text_fields().any(|text| text.max_tokens.is_some()) {
+                false if by_bucket => "--buckets ladder would keep them whole",
+                true => "a higher --max-tokens would keep more",
+                false => "",
+            };
+            self.advise(Level::Warning, format!("{name}: {cut:.0}% of rows are truncated"), remedy);
+        }
+        let empty = share(rows.skipped.saturating_sub(split.overflowed), rows.read);
+        if empty >= 5.0 {
+            let fact = format!("{name}: {empty:.0}% of rows were skipped for having no text");
+            self.advise(Level::Warning, fact, "check that --text names the right columns");
+        }
+    }
+
+    fn unknown(&mut self, name: &str, split: &SplitRecord) {
+        for (vocabulary, used) in &split.vocabularies {
+            let rate = share(used.unknown, used.ids);
+            let text = self.manifest.recipe.text_fields().find(|text| text.vocabulary_name() == vocabulary);
+            let has_grams = text.is_some_and(|text| text.ngrams.is_some_and(|order| order > 1));
+            // Many n-grams of any new text are new.
+            if rate < if has_grams { 25.0 } else { 10.0 } {
+                continue;
+            }
+            let spec = text.and_then(|text| text.vocabulary());
+            let remedy = match spec {
+                Some(spec) if spec.max_size.is_some() => "a higher --max-vocab would keep more entries",
+                Some(spec) if spec.min_count > Some(1) => "a lower --min-count would keep more entries",
+                Some(_) if self.manifest.recipe.reuse.is_some() => "--extend-vocab would add the new entries",
+                Some(spec) if spec.vectors.is_some() && !spec.extends_from_vectors() => {
+                    "--extend-from-vectors would add those that have a vector"
+                }
+                Some(_) if has_grams => "--ngrams 1 would leave out n-grams, which are the most often new",
+                Some(_) => "--tokenizer hf:MODEL would split new words into known pieces",
+                None => "",
+            };
+            self.advise(
+                Level::Warning,
+                format!("{name}: {rate:.0}% of the ids of {vocabulary} are unknown"),
+                remedy,
+            );
+        }
+    }
+
+    fn balance(&mut self, label: &Label) {
+        let (column, training) = (&label.column, self.training);
+        let Some(balance) = label.splits.get(training).filter(|balance| !balance.counts.is_empty()) else {
+            return;
+        };
+        let (ids, total, classes) =
+            (label.commonest(training), label.total(training), balance.counts.len() as u64);
+        let unseen: Vec<_> = ids.iter().filter(|id| label.count(training, **id) == 0).collect();
+        if let Some(id) = unseen.first() {
+            let (values, first) = (counted(unseen.len() as u64, "value"), label.name(**id));
+            self.add(
+                Level::Warning,
+                format!("{column}: other splits have {values} that {training} lacks, such as {first:?}"),
+            );
+        }
+        if !label.single {
+            return;
+        }
+        let (top, most) = (label.name(ids[0]), share(label.count(training, ids[0]), total));
+        if classes == 1 {
+            let fact = format!("{column}: every row of {training} is {top:?}");
+            self.advise(Level::Warning, fact, "check that --label names the right column");
+        } else if total >= 20 && classes * 2 > total {
+            let fact =
+                format!("{column}: {} rows have {} different values", grouped(total), grouped(classes));
+            self.advise(Level::Warning, fact, "check that --label names the right column");
+        } else if most >= 80.0 {
+            self.add(
+                Level::Hint,
+                format!("{column}: {most:.0}% of {training} is {top:?}; accuracy alone will flatter a model"),
+            );
+        }
+        if has_places(self.manifest) && classes > 1 && total >= classes * 20 && balance.runs <= classes * 2 {
+            self.add(Level::Hint, format!("{training} is sorted by {column}; shuffle it when you train"));
+        }
+    }
+
+    fn ids(&mut self, ids: &IdUse) {
+        let (column, load, once) =
+            (&ids.column, share(ids.used, ids.possible), share(ids.used_once, ids.used));
+        if ids.kind == IdKind::Hashed && load >= 10.0 {
+            let flag = if self.has_flags { "--hash" } else { "--feature_size" };
+            let remedy = ids.features().map_or(format!("a higher {flag} would part them"), |features| {
+                let step = 10u64.pow((features.max(1) * 20).ilog10());
+                let slots = (features * 20).next_multiple_of(step).min(i32::MAX as u64);
+                let then = -100.0 * (-(features as f64) / slots as f64).exp_m1();
+                format!("{flag} {slots} would make it about {then:.0}%")
+            });
+            // A feature collides if any other falls in its slot, and the chance of that is the load.
+            let fact = format!("{column}: about {load:.0}% of features share their id with another");
+            self.add(if load >= 50.0 { Level::Warning } else { Level::Hint }, format!("{fact}; {remedy}"));
+        }
+        let recipe = &self.manifest.recipe;
+        let text = recipe.text_fields().find(|text| text.name == *column && recipe.reuse.is_none());
+        let is_plain = text.and_then(|text| text.vocabulary()).is_some_and(|spec| spec.vectors.is_none());
+        if is_plain && ids.used >= 100_000 && once >= 50.0 {
+            let fact = format!("{column}: {once:.0}% of the vocabulary occurs only once");
+            let left = grouped((ids.used - ids.used_once).next_multiple_of(1000));
+            self.advise(Level::Hint, fact, &format!("--min-count 2 would leave about {left} entries"));
+        }
+    }
+
+    fn vectors(&mut self) {
+        let Some(embeddings) = &self.manifest.embeddings else { return };
+        let found = share(embeddings.coverage.occurrences_found, embeddings.coverage.occurrences);
+        if found < 90.0 {
+            let is_cased = self.manifest.recipe.text_fields().any(|text| {
+                let vectors = text.vocabulary().and_then(|spec| spec.vectors.as_ref());
+                text.lowercase != Some(true) && vectors.is_some_and(|vectors| !vectors.lowercase_backup)
+            });
+            let remedy =
+                if is_cased { "--lowercase would help if the vectors are in lower case" } else { "" };
+            self.advise(
+                Level::Warning,
+                format!("only {found:.0}% of tokens have a pretrained vector"),
+                remedy,
+            );
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! A decoded row, laid out for reading.
+
+use serde_json::Value;
+
+use super::rows::DecodedRow;
+use super::text::{counted, labelled, left_table, one_line, token};
+use crate::dataset::manifest::{ColumnRecord, Manifest};
+use crate::recipe::Recipe;
+
+/// How many n-grams of each order stand for the rest.
+const FEW_GRAMS: usize = 6;
+
+/// What one line of a row holds.
+pub(super) enum Line {
+    /// Tokens, tags or numbers, and how many more were left off.
+    Items(Vec<String>, usize),
+    Text(String),
+}
+
+/// A row as the terminal and the page both show it.
+pub(super) struct Layout {
+    pub heading: String,
+    pub lines: Vec<(String, Line)>,
+    /// The columns with a value for each token, if there are several: their names, then a row a token.
+    pub by_token: Vec<Vec<String>>,
+}
+
+/// The items of a field's row, cut into its tokens, its 2-grams and so on, each with its title.
+pub(super) fn by_order<'a, T>(recipe: &Recipe, field: &str, mut items: &'a [T]) -> Vec<(String, &'a [T])> {
+    let text = recipe.text_fields().find(|text| text.name == field && recipe.compat.is_none());
+    let orders = text.and_then(|text| text.ngrams).unwrap_or(1) as usize;
+    let length = |tokens: usize| (0..orders).map(|shorter| tokens.saturating_sub(shorter)).sum::<usize>();
+    let tokens = (0..items.len()).find(|tokens| length(*tokens) >= items.len()).unwrap_or(items.len());
+    let mut runs = vec![(field.to_owned(), items.split_off(..tokens).unwrap_or_default())];
+    for order in 2..=orders.min(tokens) {
+        runs.extend(items.split_off(..tokens + 1 - order).map(|run| (format!("{order}-grams"), run)));
+    }
+    runs
+}
+
+fn item(value: &Value) -> String {
+    match value {
+        Value::String(text) => token(text),
+        Value::Null => "_".into(),
+        other => other.to_string(),
+    }
+}
+
+impl DecodedRow<'_> {
+    fn heading(&self) -> String {
+        let (split, bucket) = (self.split, self.bucket);
+        let Some(file) = self.file else { return format!("{split}, bucket {bucket}") };
+        let number = |name: &str| self.stored.get(name).and_then(Value::as_u64).unwrap_or_default();
+        let part = self.stored.get("part").and_then(Value::as_u64).map(|part| format!(", part {part}"));
+        let (row, ids) = (number("row"), counted(number("length"), "id"));
+        format!("{file}, row {row}{}: {split}, bucket {bucket}, {ids}", part.unwrap_or_default())
+    }
+
+    pub(super) fn layout(&self, manifest: &Manifest, all_grams: bool) -> Layout {
+        let value = |column: &ColumnRecord| self.decoded.get(&column.name).or(self.stored.get(&column.name));
+        let in_heading = |column: &ColumnRecord| {
+            let own = self.stored.get(&column.name).is_some_and(Value::is_number);
+            self.file.is_some() && own && ["length", "source", "row", "part"].contains(&column.name.as_str())
+        };
+        let mut aligned: Vec<(&String, &Vec<Value>)> = (manifest.columns.iter())
+            .filter(|column| column.bucketed && column.name != "token_type_ids")
+            .filter_map(|column| Some((&column.name, value(column)?.as_array()?)))
+            .collect();
+        if aligned.len() < 2 {
+            aligned.clear();
+        }
+        let mut lines = Vec::new();
+        for column in manifest.columns.iter().filter(|column| !in_heading(column)) {
+            let (name, stored) = (&column.name, self.stored.get(&column.name).unwrap_or(&Value::Null));
+            let text = match value(column) {
+                _ if aligned.iter().any(|(known, _)| *known == name) => continue,
+                Some(Value::Array(items)) => {
+                    for (order, (title, run)) in
+                        by_order(&manifest.recipe, name, items).into_iter().enumerate()
+                    {
+                        let kept = if order == 0 || all_grams { run.len() } else { run.len().min(FEW_GRAMS) };
+                        lines.push((
+                            title,
+                            Line::Items(run[..kept].iter().map(item).collect(), run.len() - kept),
+                        ));
+                    }
+                    continue;
+                }
+                Some(Value::String(text)) if stored.is_string() => text.clone(),
+                Some(Value::String(class)) => format!("{class} ({stored})"),
+                Some(Value::Null) if stored.is_number() => format!("none ({stored})"),
+                _ => stored.to_string(),
+            };
+            lines.push((name.clone(), Line::Text(text)));
+        }
+        let tokens = aligned.first().map_or(0, |(_, items)| items.len());
+        let cells =
+            |at| aligned.iter().map(|(_, items)| items.get(at).map(item).unwrap_or_default()).collect();
+        let names = (tokens > 0).then(|| aligned.iter().map(|(name, _)| (*name).clone()).collect());
+        Layout {
+            heading: self.heading(),
+            lines,
+            by_token: names.into_iter().chain((0..tokens).map(cells)).collect(),
+        }
+    }
+
+    /// The row for a terminal.
+    pub fn text(&self, manifest: &Manifest, all_grams: bool) -> String {
+        let Layout { heading, lines, by_token } = self.layout(manifest, all_grams);
+        let lines = lines.into_iter().map(|(name, line)| match line {
+            Line::Items(items, 0) => (name, items.join(" ")),
+            Line::Items(items, more) => (name, format!("{} and {more} more", items.join(" "))),
+            Line::Text(text) => (name, text),
+        });
+        let table: String = left_table(&by_token).lines().map(|line| format!("  {line}\n")).collect();
+        format!("{}\n{table}{}", one_line(&heading), labelled(lines))
+    }
+}

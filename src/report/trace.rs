@@ -1,0 +1,266 @@
+//! One text after each stage.
+//!
+//! Nothing here makes a token. A stage's result is what the engine writes when the later stages are
+//! switched off in the recipe, and the ids are the encoder's.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::rows::{Names, split_named};
+use super::show::by_order;
+use super::text::{counted, labelled, one_line, token};
+use crate::bucket::{Ladder, Lengths};
+use crate::engine::{Depth, Plan, Scanner, Segment, SplitPlan};
+use crate::fields::Refusal;
+use crate::ids::{Admit, UNKNOWN, Vocabulary};
+use crate::read::Cell;
+use crate::recipe::{Field, Ids, Overflow, Pad, Recipe, TextField, VocabSpec};
+use crate::shard::Column;
+use crate::text::clean::{CleanCounts, Cleaner, fasttext_text};
+use crate::{Dataset, Error, Result};
+
+#[derive(Serialize)]
+pub(crate) struct Trace {
+    columns: Vec<ColumnTrace>,
+    split: String,
+    /// The rows that the record would become: none if it is left out, several if it is split.
+    rows: Vec<Placed>,
+    truncated: bool,
+    not_written: Option<String>,
+}
+
+#[derive(Serialize)]
+struct ColumnTrace {
+    name: String,
+    stages: Vec<Stage>,
+    ids: Vec<i32>,
+}
+
+#[derive(Serialize)]
+struct Stage {
+    stage: String,
+    /// A text for each cell until it is tokenized, and tokens from then on.
+    result: Vec<String>,
+    #[serde(skip)]
+    is_text: bool,
+}
+
+#[derive(Serialize)]
+struct Placed {
+    length: u32,
+    bucket: u32,
+    padding: u32,
+}
+
+impl Stage {
+    fn texts(stage: &str, result: Vec<String>) -> Self {
+        Self { stage: stage.into(), result, is_text: true }
+    }
+
+    fn tokens(stage: &str, result: &[String]) -> Self {
+        Self { stage: stage.into(), result: result.to_vec(), is_text: false }
+    }
+}
+
+struct Tracer<'a> {
+    dataset: &'a Dataset,
+    /// The dataset's recipe without its labels.
+    recipe: Recipe,
+}
+
+impl Trace {
+    /// Follows a record with these text cells as if it belonged to `split`, or else to the training split.
+    pub fn new(dataset: &Dataset, cells: &[&str], split: Option<&str>) -> Result<Self> {
+        let split =
+            split_named(dataset, split.or(dataset.recipe().inputs.training_split()).unwrap_or_default())?;
+        let mut tracer = Tracer { dataset, recipe: dataset.recipe().clone() };
+        tracer.recipe.fields.retain(Field::is_sequence);
+        let mut columns = Vec::new();
+        for (name, ids) in dataset.encoder()?.encode_record(cells)? {
+            columns.push(ColumnTrace { stages: tracer.stages(&name, cells, &ids)?, name, ids });
+        }
+        let (_, segment, refusal) = tracer.scan(tracer.recipe.clone(), cells, tracer.ladder(split))?;
+        let is_padded = tracer.recipe.buckets.pad != Pad::None;
+        let rows = segment.rows.iter().filter_map(|row| {
+            let (length, bucket) = (row.length, row.bucket?);
+            Some(Placed {
+                length,
+                bucket,
+                padding: if is_padded { bucket.saturating_sub(length) } else { 0 },
+            })
+        });
+        let (rows, truncated) = (rows.collect(), segment.truncated > 0);
+        Ok(Self { columns, split: split.to_owned(), rows, truncated, not_written: refusal })
+    }
+
+    pub fn text(&self) -> String {
+        let mut parts = Vec::new();
+        for column in &self.columns {
+            let mut lines = Vec::new();
+            for Stage { stage, result, is_text } in &column.stages {
+                if *is_text {
+                    let names = [stage.clone()].into_iter().chain(std::iter::repeat(String::new()));
+                    lines.extend(names.zip(result.iter().cloned()));
+                } else {
+                    lines.push((
+                        stage.clone(),
+                        result.iter().map(|it| token(it)).collect::<Vec<_>>().join(" "),
+                    ));
+                }
+            }
+            lines.push(("ids".into(), column.ids.iter().map(i32::to_string).collect::<Vec<_>>().join(" ")));
+            parts.push(format!("{}\n{}", one_line(&column.name), labelled(lines)));
+        }
+        let (split, cut) = (&self.split, if self.truncated { "truncated to " } else { "" });
+        let rows = self.rows.iter().map(|Placed { length, bucket, padding }| {
+            format!(
+                "{split}: bucket {bucket}, {cut}{} and {padding} of padding",
+                counted((*length).into(), "id")
+            )
+        });
+        let refusal = self.not_written.iter().map(|reason| format!("{split}: {reason}"));
+        parts.push(rows.chain(refusal).map(|line| one_line(&line) + "\n").collect());
+        parts.join("\n")
+    }
+}
+
+impl Tracer<'_> {
+    fn ladder(&self, split: &str) -> Ladder {
+        let edges =
+            self.dataset.manifest().splits.get(split).map(|split| split.edges.clone()).unwrap_or_default();
+        match &self.recipe.buckets.edges {
+            _ if self.recipe.compat.is_some() => Ladder::AsListed(edges),
+            _ if !edges.is_empty() => Ladder::fixed(&edges),
+            rule => Ladder::new(rule, &Lengths::default()),
+        }
+    }
+
+    /// Scans one record, and says why it is not written if it is not.
+    fn scan(
+        &self,
+        recipe: Recipe,
+        cells: &[&str],
+        ladder: Ladder,
+    ) -> Result<(Arc<Plan>, Segment, Option<String>)> {
+        // The script's first cell is its label.
+        let skipped = usize::from(recipe.compat.is_some());
+        let cell =
+            |at: usize| cells.get(at.wrapping_sub(skipped)).map_or(Cell::Null, |text| Cell::Text(text));
+        let split = SplitPlan { ladder, overflow: recipe.buckets.overflow, share: None, depth: Depth::Rows };
+        let plan = Arc::new(Plan::new(recipe, self.dataset.tokenizers()?)?);
+        let mut scanner = Scanner::new(plan.clone());
+        scanner.begin();
+        let refusal = match scanner.add(0, &cell, cells.len() + skipped, &split) {
+            Ok(()) => None,
+            Err(Refusal::Skip(reason)) => Some(format!("skipped: {reason}")),
+            Err(Refusal::Reject(reason)) => Some(format!("rejected: {reason}")),
+            Err(Refusal::Fail(error)) => return Err(error),
+        };
+        Ok((plan, scanner.finish(), refusal))
+    }
+
+    /// What this field alone writes, as text. A vocabulary of its own stands in for the dataset's ids.
+    fn spelled(&self, field: &TextField, cells: &[&str], ladder: Ladder) -> Result<Vec<String>> {
+        let ids = field
+            .ids
+            .as_ref()
+            .filter(|_| self.recipe.compat.is_none())
+            .map(|_| Ids::Vocab(VocabSpec::default()));
+        let mut recipe =
+            Recipe { fields: vec![Field::Text(TextField { ids, ..field.clone() })], ..self.recipe.clone() };
+        recipe.buckets.by = Some(field.name.clone());
+        let (plan, segment, _) = self.scan(recipe, cells, ladder)?;
+        let Some(Column::Int32List(list)) = segment.columns.first() else {
+            return Err(Error::Internal("a text field wrote no list".into()));
+        };
+        let Some(entries) = plan.columns[0].table.and_then(|table| segment.tables.get(table)) else {
+            let pieces = self.dataset.meanings(&field.name)?;
+            return Ok(list.values.iter().filter_map(|id| pieces.token(*id)).collect());
+        };
+        let vocabulary = Vocabulary::default();
+        let mut map = vocabulary.look_up(entries);
+        vocabulary.admit(entries, &mut map, Admit::All)?;
+        Ok(vocabulary.view(|view| {
+            list.values.iter().filter_map(|entry| view.text(map.ids[*entry as usize])).collect()
+        }))
+    }
+
+    fn stages(&self, column: &str, cells: &[&str], ids: &[i32]) -> Result<Vec<Stage>> {
+        let record = self.dataset.manifest().columns.iter().find(|record| record.name == column);
+        let mut first = 0;
+        for field in &self.recipe.fields {
+            let count = if self.recipe.compat.is_some() { cells.len() } else { field.columns().len() };
+            if let Field::Text(text) = field
+                && text.name == column
+            {
+                let own: Vec<&str> = cells.iter().skip(first).take(count).copied().collect();
+                let has_vocabulary = record.is_some_and(|record| record.ids.is_some());
+                return self.text_stages(text, &own, if has_vocabulary { ids } else { &[] });
+            }
+            first += count;
+        }
+        let names = record.map(|record| Names::of(self.dataset, record)).transpose()?.flatten();
+        let tokens =
+            |names: Names<'_>| ids.iter().map(|id| names.name((*id).into()).unwrap_or("_".into())).collect();
+        Ok(names
+            .map(tokens)
+            .map(|tokens: Vec<String>| Stage::tokens("tokens", &tokens))
+            .into_iter()
+            .collect())
+    }
+
+    /// `known` holds the row's ids where they are those of a vocabulary.
+    fn text_stages(&self, field: &TextField, cells: &[&str], known: &[i32]) -> Result<Vec<Stage>> {
+        let mut stages = vec![Stage::texts("text", cells.iter().map(|&cell| cell.to_owned()).collect())];
+        let mut row = Vec::new();
+        if self.recipe.compat.is_some() {
+            let mut text = String::new();
+            fasttext_text(cells, &mut text, &mut CleanCounts::default());
+            row = self.spelled(field, cells, Ladder::Unbucketed)?;
+            stages.extend([Stage::texts("cleaned", vec![text]), Stage::tokens("tokens, n-grams", &row)]);
+        } else {
+            let steps = field.clean.as_deref().unwrap_or_default();
+            let mut cleaner = Cleaner::new(steps);
+            let cleaned =
+                cells.iter().map(|cell| cleaner.clean(cell, &mut CleanCounts::default()).to_owned());
+            stages.push(Stage::texts("cleaned", cleaned.collect()));
+            let off = TextField {
+                lowercase: None,
+                sentence_tags: None,
+                ngrams: None,
+                max_tokens: None,
+                ..field.clone()
+            };
+            let cut = TextField { max_tokens: field.max_tokens, ..off.clone() };
+            let lowered = TextField { lowercase: field.lowercase, ..cut.clone() };
+            let tagged = TextField { sentence_tags: field.sentence_tags, ..lowered.clone() };
+            let steps =
+                [("tokens", off), ("max-tokens", cut), ("lower case", lowered), ("sentences", tagged)];
+            for (number, (stage, so_far)) in steps.iter().enumerate() {
+                if number == 0 || *so_far != steps[number - 1].1 {
+                    row = self.spelled(so_far, cells, Ladder::Unbucketed)?;
+                    stages.push(Stage::tokens(stage, &row));
+                }
+            }
+            let whole = std::mem::replace(&mut row, self.spelled(field, cells, self.encoders_ladder(field))?);
+            let runs = by_order(&self.recipe, &field.name, &row);
+            let kept = runs.iter().take(1).filter(|(_, tokens)| *tokens != whole);
+            stages.extend(kept.map(|(_, tokens)| Stage::tokens("truncated", tokens)));
+            stages.extend(runs.iter().skip(1).map(|(title, grams)| Stage::tokens(title, grams)));
+        }
+        let unknown =
+            row.into_iter().zip(known).filter(|(_, id)| **id == UNKNOWN as i32).map(|(text, _)| text);
+        let unknown: Vec<String> = unknown.collect();
+        stages.extend((!unknown.is_empty()).then(|| Stage::tokens("unknown", &unknown)));
+        Ok(stages)
+    }
+
+    /// The encoder cuts a row only where training did.
+    fn encoders_ladder(&self, field: &TextField) -> Ladder {
+        let buckets = &self.recipe.buckets;
+        let cuts = buckets.overflow == Overflow::Truncate && buckets.by.as_ref() == Some(&field.name);
+        let training = self.recipe.inputs.training_split().filter(|_| cuts);
+        training.map_or(Ladder::Unbucketed, |split| self.ladder(split))
+    }
+}
