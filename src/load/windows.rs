@@ -104,3 +104,67 @@ impl Window {
         order
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::super::schedule::{cuts, steps};
+    use super::super::{LoaderOptions, catalog::Bucket};
+    use super::*;
+
+    fn groups(rows: &[usize]) -> Vec<Group> {
+        rows.iter().enumerate().map(|(number, &rows)| Group { shard: 0, number, rows }).collect()
+    }
+
+    /// Each window's rows, as a group and a row of it.
+    fn rows(windows: &[Window]) -> Vec<Vec<(usize, u32)>> {
+        let of_window = |window: &Window| {
+            let place = |(piece, row): (u32, u32)| (window.pieces[piece as usize].group.number, row);
+            window.order().into_iter().map(place).collect()
+        };
+        windows.iter().map(of_window).collect()
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(64))]
+
+        #[test]
+        fn windows_hold_every_row_once(sizes in prop::collection::vec(0..40usize, 1..150), count in 1..200u64, seed: u64) {
+            let groups = groups(&sizes);
+            let mut dealt = rows(&shuffled(&groups, count, Random::new(seed, 0))).concat();
+            dealt.sort_unstable();
+            prop_assert_eq!(dealt, rows(&in_order(&groups)).concat());
+        }
+
+        #[test]
+        fn one_window_of_each_bucket_fits_the_buffer(bytes in prop::collection::vec(0..1u64 << 40, 1..30), buffer in 1u64 << 24..1 << 42) {
+            let counts = window_counts(&bytes, buffer);
+            prop_assert!(bytes.iter().zip(counts).map(|(bytes, count)| bytes / count).sum::<u64>() <= buffer);
+        }
+    }
+
+    #[test]
+    fn each_window_samples_the_whole_bucket() {
+        for window in rows(&shuffled(&groups(&[20; 1000]), 100, Random::new(0, 0))) {
+            assert!((160..=240).contains(&window.len()));
+            assert!((0..10).all(|tenth| window.iter().any(|(group, _)| group / 100 == tenth)));
+        }
+    }
+
+    /// Saved states count on this order. To change it, raise `ORDER_VERSION`.
+    #[test]
+    fn the_order_never_changes() {
+        let random = Random::new(1, 2);
+        let mut buckets = [Bucket::default(), Bucket::default()];
+        (buckets[0].rows, buckets[1].rows) = (100, 100);
+        let cuts = cuts(&buckets, &LoaderOptions::default(), 1).unwrap();
+        let drawn: Vec<_> = steps(&cuts, Some(random)).map(|(bucket, _)| bucket).collect();
+        let counts = window_counts(&[10, 4000, 90_000], 9000);
+        let dealt = rows(&shuffled(&groups(&[50; 60]), 7, random));
+        assert_eq!(
+            format!("{drawn:?} {counts:?} {:?}", &dealt[3][..3]),
+            "[1, 0, 0, 0, 0, 1, 1, 1] [1, 3, 12] [(36, 41), (58, 28), (33, 16)]"
+        );
+    }
+}

@@ -56,21 +56,63 @@ pub(super) fn unpack(mut packed: &[u8], out: &mut Vec<i32>) -> Option<()> {
     let start = out.len();
     out.resize(start + count, 0);
     let mut used = 0;
-    for (quad, codes) in out[start..].chunks_mut(4).zip(codes) {
-        for (value, shift) in quad.iter_mut().zip([6, 4, 2, 0]) {
-            let width = 1usize << (codes >> shift & 3);
-            let rest = packed.get(used..)?;
-            let word = rest.first_chunk().copied().unwrap_or_else(|| {
-                let mut word = [0; 8];
-                word[..rest.len()].copy_from_slice(rest);
-                word
-            });
-            let spare_bits = 64 - 8 * width;
-            *value = (i64::from_le_bytes(word) << spare_bits >> spare_bits) as i32;
-            used += width;
-        }
+    let mut tail = [0; QUAD_BYTES];
+    let mut unpack_next = |codes: u8, quad: &mut [i32; 4]| {
+        let rest = packed.get(used..)?;
+        let bytes = rest.first_chunk().unwrap_or_else(|| {
+            tail[..rest.len()].copy_from_slice(rest);
+            &tail
+        });
+        used += unpack_quad(codes, bytes, quad);
+        Some(())
+    };
+    let (quads, rest) = out[start..].as_chunks_mut::<4>();
+    for (quad, codes) in quads.iter_mut().zip(codes) {
+        unpack_next(*codes, quad)?;
+    }
+    if !rest.is_empty() {
+        // The places after the last element are read as a byte each, and given back.
+        let (mut quad, spare) = ([0; 4], 4 - rest.len());
+        unpack_next(codes[quads.len()] >> (2 * spare) << (2 * spare), &mut quad)?;
+        rest.copy_from_slice(&quad[..4 - spare]);
+        used -= spare;
     }
     (used == packed.len()).then_some(())
+}
+
+/// Four elements at their widest, which is eight bytes in MindSpore's own files.
+const QUAD_BYTES: usize = 32;
+
+/// For each byte of width codes: where each element starts, how many of the 32 bits there are not its own,
+/// and the bytes of all four.
+static QUADS: [([u8; 4], [u8; 4], u8); 256] = {
+    let mut quads = [([0; 4], [0; 4], 0u8); 256];
+    let mut at = 0;
+    while at < 4 * quads.len() {
+        let (starts, spare_bits, bytes) = &mut quads[at / 4];
+        let width = 1u8 << ((at / 4) >> (6 - 2 * (at % 4)) & 3);
+        starts[at % 4] = *bytes;
+        spare_bits[at % 4] = 8 * 4u8.saturating_sub(width);
+        *bytes += width;
+        at += 1;
+    }
+    quads
+};
+
+/// Fills a quad of zeros, and returns the bytes used.
+#[inline(always)]
+fn unpack_quad(codes: u8, bytes: &[u8; QUAD_BYTES], quad: &mut [i32; 4]) -> usize {
+    // Padding.
+    if codes == 0 && bytes[..4] == [0; 4] {
+        return 4;
+    }
+    let (starts, spare_bits, used) = &QUADS[usize::from(codes)];
+    for ((value, &start), spare_bits) in quad.iter_mut().zip(starts).zip(spare_bits) {
+        let start = usize::from(start).min(QUAD_BYTES - 4);
+        let word = [bytes[start], bytes[start + 1], bytes[start + 2], bytes[start + 3]];
+        *value = i32::from_le_bytes(word) << spare_bits >> spare_bits;
+    }
+    usize::from(*used)
 }
 
 #[cfg(test)]

@@ -73,7 +73,9 @@ impl Directory {
 
     fn read_arrays(&self, mut records: &[u8], name: &str, rows: usize) -> Option<Column> {
         let position = self.blob_fields.iter().position(|field| field == name)?;
-        let mut lists = Ragged::default();
+        // Ids take two or three bytes each, so this seldom has to grow.
+        let values = Vec::with_capacity(records.len() / 2 / self.blob_fields.len());
+        let mut lists = Ragged { values, ends: Vec::with_capacity(rows) };
         for _ in 0..rows {
             let mut record = take_prefixed(&mut records, u64::from_le_bytes)?;
             let mut array = record;
