@@ -1,0 +1,220 @@
+//! Publishing where there is no rename: a conditional put claims the prefix, and the manifest commits it.
+//!
+//! The claim holds a random token, which is also kept in a local receipt until the claim is gone. A later run
+//! that holds the same local lock and finds the receipt's token in the claim knows that its owner is dead.
+
+use std::fs::{self, DirBuilder};
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+
+use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use object_store::{ObjectStore, PutMode};
+
+use super::client::{Client, Settings};
+use super::upload::Uploads;
+use super::{Key, Object, if_found};
+use crate::error::{AtPath, Error, Result};
+
+const CLAIM: &str = ".shardwright-claim";
+const SUCCESS: &str = "data/_SUCCESS";
+const MANIFEST: &str = "_meta/manifest.json";
+/// S3's limit for one request.
+const DELETES_AT_ONCE: usize = 1000;
+
+/// The local path at which every run of this user stages output for `prefix`.
+pub(crate) fn staging_folder(prefix: &Key) -> Result<PathBuf> {
+    let temporary = std::env::temp_dir();
+    let user = tempfile::tempfile().and_then(|file| file.metadata()).at(&temporary)?.uid();
+    let folder = temporary.join(format!("shardwright-{user}"));
+    DirBuilder::new().mode(0o700).recursive(true).create(&folder).at(&folder)?;
+    let found = fs::symlink_metadata(&folder).at(&folder)?;
+    if !found.is_dir() || found.uid() != user {
+        return Err(Error::dataset(folder, "is not a folder of this user's; set TMPDIR to stage elsewhere"));
+    }
+    let name = format!("{} {}", Settings::from_environment().endpoint().unwrap_or_default(), prefix.url());
+    Ok(folder.join(&blake3::hash(name.as_bytes()).to_hex()[..32]))
+}
+
+/// The sole right to write under a prefix. Dropping it uncommitted removes what was written.
+pub(crate) struct Claim {
+    prefix: Key,
+    /// The local folder that files come from.
+    root: PathBuf,
+    receipt: PathBuf,
+    token: Bytes,
+    uploads: Uploads,
+    on_drop: OnDrop,
+}
+
+#[derive(PartialEq)]
+enum OnDrop {
+    Release,
+    ClearAndRelease,
+    /// The manifest may yet arrive, so only a later run can tell what to do.
+    Leave,
+}
+
+impl Claim {
+    /// The caller holds a local lock that every run with this `receipt` takes.
+    pub fn take(prefix: Key, root: &Path, receipt: PathBuf) -> Result<Self> {
+        let url = prefix.url();
+        let kept = if_found(fs::read(&receipt)).at(&receipt)?.filter(|token| !token.is_empty());
+        let random = || RandomState::new().hash_one(std::process::id());
+        let token = kept.unwrap_or_else(|| format!("{:016x}{:016x}\n", random(), random()).into()).into();
+        let (root, uploads) = (root.to_owned(), Uploads::new());
+        let mut claim = Self { prefix, root, receipt, token, uploads, on_drop: OnDrop::Leave };
+        // A listing comes first, since only its answer says why a bucket cannot be used.
+        let mut names = claim.prefix.first_files(2).at(&url)?;
+        if !names.is_empty() && claim.is_held().at(&url)? {
+            if claim.has(MANIFEST).at(&url)? {
+                claim.on_drop = OnDrop::Release;
+            } else {
+                claim.clear().at(&url)?;
+                names = claim.prefix.first_files(2).at(&url)?;
+            }
+        }
+        claim.require_empty(&names)?;
+        fs::write(&claim.receipt, &claim.token).at(&claim.receipt)?;
+        let created = claim.create(CLAIM, claim.token.clone()).at(&url)?;
+        claim.on_drop = OnDrop::Release;
+        if !created {
+            return Err(claim.busy());
+        }
+        // Another run may have come and gone since the first look.
+        claim.require_empty(&claim.prefix.first_files(2).at(&url)?)?;
+        claim.on_drop = OnDrop::ClearAndRelease;
+        Ok(claim)
+    }
+
+    /// Moves a finished file of the local folder to the prefix, in the background.
+    pub fn send(&self, name: &str, cancel: &AtomicBool) -> Result<()> {
+        self.uploads.start(self.root.join(name), self.prefix.join(name).at(name)?, cancel)
+    }
+
+    /// Moves all that is left in the local folder, but for the two files that `commit` writes.
+    pub fn flush(&self, cancel: &AtomicBool) -> Result<()> {
+        self.uploads.finish(cancel)?;
+        let mut folders = vec![String::new()];
+        while let Some(folder) = folders.pop() {
+            let path = self.root.join(&folder);
+            for entry in fs::read_dir(&path).and_then(Iterator::collect::<io::Result<Vec<_>>>).at(&path)? {
+                let name = format!("{folder}{}", entry.file_name().display());
+                if entry.path().is_dir() {
+                    folders.push(name + "/");
+                } else if name != SUCCESS && name != MANIFEST {
+                    self.send(&name, cancel)?;
+                }
+            }
+        }
+        self.uploads.finish(cancel)
+    }
+
+    pub fn commit(mut self) -> Result<()> {
+        let (url, never, manifest) = (self.prefix.url(), AtomicBool::new(false), self.root.join(MANIFEST));
+        let manifest = fs::read(&manifest).at(&manifest)?;
+        self.flush(&never)?;
+        if !self.is_held().at(&url)? {
+            return Err(self.refusal("this run's claim was removed while it wrote; nothing was published"));
+        }
+        self.send(SUCCESS, &never)?;
+        self.uploads.finish(&never)?;
+        self.on_drop = OnDrop::Leave;
+        if !self.create(MANIFEST, manifest.into()).at(&url)? {
+            return Err(self.refusal("another program wrote a manifest here during this run"));
+        }
+        self.on_drop = OnDrop::Release;
+        Ok(())
+    }
+
+    fn require_empty(&self, names: &[(String, u64)]) -> Result<()> {
+        let url = self.prefix.url();
+        let Some((name, _)) = names.iter().find(|(name, _)| name != CLAIM) else { return Ok(()) };
+        Err(if self.has(MANIFEST).at(&url)? {
+            self.refusal("already holds a dataset, which object storage cannot replace at once; choose another --out")
+        } else if self.has(CLAIM).at(&url)? && !self.is_held().at(&url)? {
+            self.busy()
+        } else {
+            self.refusal(format!("is not empty (it holds {name}); choose another --out"))
+        })
+    }
+
+    fn busy(&self) -> Error {
+        self.refusal(
+            "another run is writing here, or was killed on another machine; wait for it, choose another --out \
+             or, if it is dead, delete everything under this prefix",
+        )
+    }
+
+    fn refusal(&self, message: impl ToString) -> Error {
+        Error::dataset(self.prefix.url(), message)
+    }
+
+    fn has(&self, name: &str) -> io::Result<bool> {
+        Ok(if_found(Object::open(&self.prefix.join(name)?))?.is_some())
+    }
+
+    fn holds(&self, name: &str, content: &[u8]) -> io::Result<bool> {
+        match if_found(Object::open(&self.prefix.join(name)?))? {
+            Some(object) if object.size() == content.len() as u64 => Ok(object.read(0..object.size())? == content),
+            _ => Ok(false),
+        }
+    }
+
+    fn is_held(&self) -> io::Result<bool> {
+        self.holds(CLAIM, &self.token)
+    }
+
+    /// Puts an object unless there is one. False if the one that is there has other content.
+    fn create(&self, name: &str, content: Bytes) -> io::Result<bool> {
+        let (path, payload) = (self.prefix.join(name)?.path, content.clone());
+        let put = Client::of(&self.prefix.bucket)?.start(move |store| {
+            let (path, payload) = (path.clone(), payload.clone());
+            async move { store.put_opts(&path, payload.into(), PutMode::Create.into()).await }
+        });
+        match put.wait() {
+            // An attempt whose answer was lost may have put it there.
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => self.holds(name, &content),
+            put => put.map(|_| true),
+        }
+    }
+
+    /// Removes what a run writes, its sign of success first.
+    fn clear(&self) -> io::Result<()> {
+        let is_ours = |name: &String| name.starts_with("data/") || name.starts_with("_meta/") || name == "README.md";
+        let names: Vec<_> = self.prefix.files()?.into_iter().map(|(name, _)| name).filter(is_ours).collect();
+        let (first, rest): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| name == SUCCESS);
+        first.chunks(1).chain(rest.chunks(DELETES_AT_ONCE)).try_for_each(|names| self.delete(names))
+    }
+
+    fn delete(&self, names: &[String]) -> io::Result<()> {
+        let paths = names.iter().map(|name| Ok(self.prefix.join(name)?.path)).collect::<io::Result<Vec<_>>>()?;
+        let deleted = Client::of(&self.prefix.bucket)?.start(move |store| {
+            store.delete_stream(stream::iter(paths.clone()).map(Ok).boxed()).try_collect::<Vec<_>>()
+        });
+        deleted.wait().map(drop)
+    }
+
+    fn release(&self) -> io::Result<()> {
+        if self.is_held()? {
+            if self.on_drop == OnDrop::ClearAndRelease {
+                self.clear()?;
+            }
+            self.delete(&[CLAIM.to_owned()])?;
+        }
+        fs::remove_file(&self.receipt)
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.uploads.stop();
+        if self.on_drop != OnDrop::Leave {
+            // What cannot be removed now is removed by the next run, which finds the receipt.
+            let _ = self.release();
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! `s3://` URLs, and listing what lies under one.
+
+use std::io;
+
+use object_store::list::{PaginatedListOptions, PaginatedListStore};
+use object_store::path::Path;
+
+use super::client::Client;
+use super::{Object, if_found};
+use crate::error::{Error, Result};
+
+/// Parts of a query string that carry a signature or a token.
+const SIGNED: [&str; 4] = ["x-amz-", "signature=", "awsaccesskeyid=", "token="];
+
+/// Whether the path starts with a scheme, as `s3://` and `https://` do.
+pub(crate) fn is_url(path: impl AsRef<std::path::Path>) -> bool {
+    path.as_ref().to_string_lossy().split_once("://").is_some_and(|(scheme, _)| {
+        scheme.len() > 1 && scheme.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'+')
+    })
+}
+
+/// An object, or a prefix that stands for a folder of them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Key {
+    pub(super) bucket: String,
+    pub(super) path: Path,
+}
+
+impl Key {
+    /// A message repeats the URL only once it is known to hold no secret.
+    pub(super) fn parse(url: &str) -> Result<Self> {
+        let Some(rest) = url.strip_prefix("s3://") else {
+            let scheme = url.split(':').next().unwrap_or_default();
+            return Err(Error::usage(format!("{scheme}:// is not supported; give a path or an s3:// URL")));
+        };
+        let (bucket, path) = rest.split_once('/').unwrap_or((rest, ""));
+        let query = rest.split_once('?').unwrap_or_default().1.to_ascii_lowercase();
+        if bucket.contains([':', '@']) || SIGNED.iter().any(|part| query.contains(part)) {
+            return Err(Error::usage(
+                "an s3:// URL must not hold credentials, a signature or a port; write s3://BUCKET/KEY and set \
+                 AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and, for a server of your own, AWS_ENDPOINT_URL",
+            ));
+        }
+        if !bucket.starts_with(|first: char| first.is_ascii_alphanumeric())
+            || !bucket.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte))
+        {
+            return Err(Error::usage(
+                "an s3:// URL starts with one bucket's name, of letters, digits, dots, dashes and underscores",
+            ));
+        }
+        match Path::parse(path) {
+            Ok(parsed) if !path.starts_with('/') => Ok(Self { bucket: bucket.to_owned(), path: parsed }),
+            _ => Err(Error::usage(format!("{url:?}: a key cannot hold `//`, `.`, `..` or control characters"))),
+        }
+    }
+
+    /// The key within the bucket, with no slash at either end.
+    pub fn name(&self) -> &str {
+        self.path.as_ref()
+    }
+
+    pub fn url(&self) -> String {
+        self.url_of(self.name())
+    }
+
+    /// The URL of another key of the same bucket.
+    pub fn url_of(&self, name: &str) -> String {
+        format!("s3://{}/{name}", self.bucket)
+    }
+
+    /// What the names of the objects in this folder start with.
+    pub fn folder(&self) -> String {
+        if self.name().is_empty() { String::new() } else { format!("{}/", self.name()) }
+    }
+
+    pub(super) fn join(&self, name: &str) -> io::Result<Self> {
+        let path = Path::parse(self.folder() + name).map_err(io::Error::other)?;
+        Ok(Self { bucket: self.bucket.clone(), path })
+    }
+
+    /// The names, relative to this folder, and sizes of its objects at any depth.
+    pub fn files(&self) -> io::Result<Vec<(String, u64)>> {
+        self.first_files(usize::MAX)
+    }
+
+    /// As `files`, but it may stop once it has `enough`.
+    pub(super) fn first_files(&self, enough: usize) -> io::Result<Vec<(String, u64)>> {
+        let folder = self.folder();
+        let found = self.list(&folder, enough, |name| name.starts_with(&folder))?;
+        Ok(found.into_iter().map(|(name, size)| (name[folder.len()..].to_owned(), size)).collect())
+    }
+
+    /// The full names and sizes of the bucket's objects that start with `prefix` and are `wanted`.
+    pub fn list(
+        &self,
+        prefix: &str,
+        enough: usize,
+        wanted: impl Fn(&str) -> bool,
+    ) -> io::Result<Vec<(String, u64)>> {
+        let client = Client::of(&self.bucket)?;
+        let (mut found, mut page_token) = (Vec::new(), None);
+        loop {
+            let prefix = Some(prefix.to_owned()).filter(|prefix| !prefix.is_empty());
+            let options = PaginatedListOptions { page_token, ..PaginatedListOptions::default() };
+            let page = client.start(move |store| {
+                let (prefix, options) = (prefix.clone(), options.clone());
+                async move { store.list_paginated(prefix.as_deref(), options).await }
+            });
+            let page = page.wait()?;
+            for object in page.result.objects.into_iter().filter(|object| wanted(object.location.as_ref())) {
+                let key = Self { bucket: self.bucket.clone(), path: object.location };
+                // Consoles mark a folder with an empty object `name/`, which is listed here as `name`.
+                if object.size > 0 || if_found(Object::open(&key))?.is_some() {
+                    found.push((key.name().to_owned(), object.size));
+                }
+            }
+            page_token = page.page_token;
+            if page_token.is_none() || found.len() >= enough {
+                return Ok(found);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_is_taken_as_it_is_spelled() {
+        for (url, name) in [
+            ("s3://bucket", ""),
+            ("s3://bucket/", ""),
+            ("s3://bucket/a/b/", "a/b"),
+            ("s3://bucket/202?/lang=en/a b%20#@:é.csv", "202?/lang=en/a b%20#@:é.csv"),
+        ] {
+            let key = Key::parse(url).unwrap();
+            assert_eq!((key.bucket.as_str(), key.name()), ("bucket", name));
+        }
+        for url in ["s3://", "s3:///a", "s3://b*/a", "s3://../a", "s3://b//a", "s3://b/a/../c"] {
+            assert!(matches!(Key::parse(url), Err(Error::Usage(_))), "{url}");
+        }
+        assert!(is_url("gs://a") && !is_url("./s3://a") && !is_url("s3:/a") && !is_url("a/b://c"));
+    }
+
+    #[test]
+    fn a_refusal_never_repeats_a_secret() {
+        for url in [
+            "s3://id:hush@bucket/a",
+            "s3://id:hush/hush@bucket/a",
+            "s3://hush@bucket/a",
+            "s3://bucket/a?X-Amz-Signature=hush",
+            "s3://bucket//a?Expires=1&Signature=hush",
+            "https://id:hush@host/a?sig=hush",
+        ] {
+            assert!(!Key::parse(url).unwrap_err().to_string().contains("hush"), "{url}");
+        }
+    }
+}
