@@ -20,6 +20,7 @@ mod read;
 mod recipe;
 mod report;
 mod shard;
+mod storage;
 mod sync;
 #[cfg(test)]
 mod testing;

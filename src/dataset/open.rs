@@ -14,6 +14,7 @@ use crate::fields::{AnyTokenizer, Tokenizers};
 use crate::ids::Vocabulary;
 use crate::recipe::Recipe;
 use crate::shard::digest;
+use crate::storage::Location;
 use crate::sync::lock;
 use crate::{Error, Result};
 
@@ -65,19 +66,24 @@ impl Meanings {
 }
 
 impl Dataset {
-    /// Opens the folder that `compile` or `mindspore-fasttext` wrote. Only the manifest is read.
+    /// Opens the folder that `compile` or `mindspore-fasttext` wrote, or an `s3://` URL. Only the manifest is read.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        fs::metadata(path).at(path)?;
+        if let Location::Local(_) = Location::of(path)? {
+            fs::metadata(path).at(path)?;
+        }
         let root =
             path.parent().filter(|_| path.ends_with(FolderLayout::Script.meta_folder())).unwrap_or(path);
         let layouts = [FolderLayout::Partitioned, FolderLayout::Script];
-        let layout = layouts.into_iter().find(|layout| root.join(layout.meta(MANIFEST)).exists());
+        let found = |layout: FolderLayout| {
+            Ok(Location::of(root.join(layout.meta(MANIFEST)))?.size()?.map(|_| layout))
+        };
+        let layout = layouts.into_iter().find_map(|layout| Result::transpose(found(layout))).transpose()?;
         let layout = layout.ok_or_else(|| {
             Error::dataset(root, "not a Shardwright dataset: _meta/manifest.json is missing")
         })?;
         let file = root.join(layout.meta(MANIFEST));
-        let manifest = parse(&fs::read(&file).at(&file)?).map_err(|cause| Error::dataset(&file, cause))?;
+        let manifest = parse(&Location::of(&file)?.read()?).map_err(|cause| Error::dataset(&file, cause))?;
         Ok(Self::new(root, layout, manifest))
     }
 
@@ -194,8 +200,7 @@ impl Dataset {
                 let record = self.manifest().tokenizers.get(name);
                 let record =
                     record.ok_or_else(|| Error::dataset(self.path(), format!("it has no copy of {name}")))?;
-                let path = self.checked(&record.path)?;
-                fs::read(&path).at(path)
+                Location::of(self.checked(&record.path)?)?.read()
             })?;
         }
         Ok(tokenizers.clone())
@@ -213,10 +218,10 @@ impl Dataset {
 
     pub(super) fn check_file(&self, file: &FileRecord) -> Result<()> {
         let path = self.path().join(&file.path);
-        let fault = match fs::metadata(&path) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => "the file is missing".into(),
-            Ok(found) if found.len() != file.bytes => {
-                format!("it has {} bytes, and the manifest says {}", found.len(), file.bytes)
+        let fault = match Location::of(&path)?.size()? {
+            None => "the file is missing".into(),
+            Some(size) if size != file.bytes => {
+                format!("it has {size} bytes, and the manifest says {}", file.bytes)
             }
             _ if digest(&path)?.checksum != file.checksum => "its checksum is not the manifest's".into(),
             _ => return Ok(()),

@@ -9,6 +9,7 @@ use encoding_rs_rw::{DecodingReader, MalformedError};
 
 use super::layout::Packing;
 use crate::error::{AtPath, Error, Result};
+use crate::storage::{BlockCache, Location, Object, storage_failure};
 
 /// Reads come in multiples of this, which keeps BLAKE3 on its widest vector path.
 pub(super) const READ_UNIT: usize = 16 << 10;
@@ -41,16 +42,30 @@ impl Ranges for Mutex<File> {
     }
 }
 
+impl Ranges for BlockCache {
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.size())
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        self.read_at(offset, buffer)
+    }
+}
+
 /// The only place that knows where inputs live. A pipe has no ranges.
-fn fetch(path: &str) -> io::Result<(Stream, Option<Arc<dyn Ranges>>)> {
+fn fetch(path: &str) -> Result<(Stream, Option<Arc<dyn Ranges>>)> {
     if path == "-" {
         return Ok((Box::new(io::stdin()), None));
     }
-    let file = File::open(path)?;
-    if !file.metadata()?.is_file() {
+    if let Location::Remote(key) = Location::of(path)? {
+        let object = Object::open(&key).at(path)?;
+        return Ok((Box::new(object.stream(0)), Some(Arc::new(BlockCache::new(object)))));
+    }
+    let file = File::open(path).at(path)?;
+    if !file.metadata().at(path)?.is_file() {
         return Ok((Box::new(file), None));
     }
-    Ok((Box::new(file), Some(Arc::new(Mutex::new(File::open(path)?)))))
+    Ok((Box::new(file), Some(Arc::new(Mutex::new(File::open(path).at(path)?)))))
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -95,7 +110,7 @@ pub(super) struct Source {
 
 impl Source {
     pub fn open(path: &str) -> Result<Self> {
-        let (stream, ranges) = fetch(path).at(path)?;
+        let (stream, ranges) = fetch(path)?;
         let stored = Stored(Arc::new(Mutex::new((stream, blake3::Hasher::new()))));
         let mut rest: Stream = Box::new(stored.clone());
         let mut start = read_start(&mut rest).at(path)?;
@@ -159,7 +174,7 @@ fn unpack(packed: impl Read + Send + 'static, packing: Packing) -> io::Result<St
 pub(super) fn explain(error: &io::Error) -> String {
     if MalformedError::wrapped_in(error).is_some() {
         "the bytes are not valid in this encoding; name the right one with --encoding".to_owned()
-    } else if error.raw_os_error().is_some() {
+    } else if error.raw_os_error().is_some() || storage_failure(&error.to_string()).is_some() {
         error.to_string()
     } else {
         format!("the file is cut short or damaged: {error}")

@@ -8,6 +8,7 @@ use blake3::Hasher;
 use blake3::hazmat::{ChainingValue, HasherExt, Mode, merge_subtrees_non_root, merge_subtrees_root};
 
 use crate::error::{AtPath, Result};
+use crate::storage::Location;
 
 /// What identifies the content of a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,7 +21,7 @@ pub(crate) struct FileDigest {
 /// Reads a file through to measure it.
 pub(crate) fn digest(path: &Path) -> Result<FileDigest> {
     let mut hasher = Hasher::new();
-    hasher.update_reader(File::open(path).at(path)?).at(path)?;
+    hasher.update_reader(Location::of(path)?.stream()?).at(path)?;
     Ok(FileDigest { bytes: hasher.count(), checksum: hasher.finalize().to_hex().to_string() })
 }
 

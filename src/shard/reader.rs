@@ -56,12 +56,14 @@ impl ShardReader {
         }
         let rows = self.group_rows()[group];
         let columns = match &self.directory {
-            Directory::Parquet(directory) => columns
-                .iter()
-                .map(|&column| {
-                    directory.read_column(&self.source, group, column, self.columns()[column].kind, rows)
-                })
-                .collect::<Result<_>>()?,
+            Directory::Parquet(directory) => {
+                let gathered = self.source.gather(directory.span(group, columns))?;
+                let source = gathered.as_ref().unwrap_or(&self.source);
+                let read = |&column: &usize| {
+                    directory.read_column(source, group, column, self.columns()[column].kind, rows)
+                };
+                columns.iter().map(read).collect::<Result<_>>()?
+            }
             Directory::Mindrecord(directory) => directory.read_group(&self.source, group, columns, rows)?,
         };
         Ok(Batch { columns })

@@ -134,7 +134,9 @@ impl Claim {
         let url = self.prefix.url();
         let Some((name, _)) = names.iter().find(|(name, _)| name != CLAIM) else { return Ok(()) };
         Err(if self.has(MANIFEST).at(&url)? {
-            self.refusal("already holds a dataset, which object storage cannot replace at once; choose another --out")
+            self.refusal(
+                "already holds a dataset, which object storage cannot replace at once; choose another --out",
+            )
         } else if self.has(CLAIM).at(&url)? && !self.is_held().at(&url)? {
             self.busy()
         } else {
@@ -159,7 +161,9 @@ impl Claim {
 
     fn holds(&self, name: &str, content: &[u8]) -> io::Result<bool> {
         match if_found(Object::open(&self.prefix.join(name)?))? {
-            Some(object) if object.size() == content.len() as u64 => Ok(object.read(0..object.size())? == content),
+            Some(object) if object.size() == content.len() as u64 => {
+                Ok(object.read(0..object.size())? == content)
+            }
             _ => Ok(false),
         }
     }
@@ -184,14 +188,16 @@ impl Claim {
 
     /// Removes what a run writes, its sign of success first.
     fn clear(&self) -> io::Result<()> {
-        let is_ours = |name: &String| name.starts_with("data/") || name.starts_with("_meta/") || name == "README.md";
+        let is_ours =
+            |name: &String| name.starts_with("data/") || name.starts_with("_meta/") || name == "README.md";
         let names: Vec<_> = self.prefix.files()?.into_iter().map(|(name, _)| name).filter(is_ours).collect();
         let (first, rest): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| name == SUCCESS);
         first.chunks(1).chain(rest.chunks(DELETES_AT_ONCE)).try_for_each(|names| self.delete(names))
     }
 
     fn delete(&self, names: &[String]) -> io::Result<()> {
-        let paths = names.iter().map(|name| Ok(self.prefix.join(name)?.path)).collect::<io::Result<Vec<_>>>()?;
+        let paths =
+            names.iter().map(|name| Ok(self.prefix.join(name)?.path)).collect::<io::Result<Vec<_>>>()?;
         let deleted = Client::of(&self.prefix.bucket)?.start(move |store| {
             store.delete_stream(stream::iter(paths.clone()).map(Ok).boxed()).try_collect::<Vec<_>>()
         });

@@ -79,7 +79,8 @@ impl Settings {
             let plain = url.username().is_empty() && url.password().is_none();
             plain && url.query().or(url.fragment()).is_none() && matches!(url.scheme(), "http" | "https")
         });
-        let url = url.ok_or("AWS_ENDPOINT_URL must be like https://HOST:PORT, with no user, password or query")?;
+        let url =
+            url.ok_or("AWS_ENDPOINT_URL must be like https://HOST:PORT, with no user, password or query")?;
         builder = builder.with_config(AmazonS3ConfigKey::S3Endpoint, url.as_str().trim_end_matches('/'));
         // Only an address that the user spelled with http:// goes without TLS.
         Ok(if url.scheme() == "http" { builder.with_allow_http(true) } else { builder })
@@ -105,7 +106,8 @@ impl Client {
             return Ok(client.clone());
         }
         let refused = |message| failure(ErrorKind::InvalidInput, message);
-        let (builder, attempts) = (settings.builder().map_err(refused)?, settings.attempts().map_err(refused)?);
+        let (builder, attempts) =
+            (settings.builder().map_err(refused)?, settings.attempts().map_err(refused)?);
         install_tls();
         let store = builder.with_bucket_name(bucket).build();
         let store = store.map_err(|error| Failure::of(&error, &settings).after(1))?;

@@ -46,7 +46,8 @@ impl Failure {
         let after = |mark: &str| text.split_once(mark).map(|(_, rest)| rest);
         let status = after("status code: ").and_then(|rest| rest.get(..3)?.parse::<u16>().ok());
         let code = after("<Code>").and_then(|rest| Some(rest.split_once('<')?.0));
-        let code = code.filter(|code| code.len() < 64 && code.bytes().all(|byte| byte.is_ascii_alphanumeric()));
+        let code =
+            code.filter(|code| code.len() < 64 && code.bytes().all(|byte| byte.is_ascii_alphanumeric()));
         let (kind, may_pass, advice) = match (status, code.unwrap_or_default()) {
             (Some(408 | 429 | 500 | 502..), _)
             | (_, "InternalError" | "SlowDown" | "RequestTimeout" | "ConditionalRequestConflict") => {
@@ -60,10 +61,12 @@ impl Failure {
                 "; check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN, and what they permit",
             ),
             (Some(412 | 416), _) => (ErrorKind::Other, false, "; the object changed while it was being read"),
-            (Some(300..400), _) | (_, "AuthorizationHeaderMalformed") => {
+            (Some(300..=399), _) | (_, "AuthorizationHeaderMalformed") => {
                 (ErrorKind::Other, false, "; set AWS_REGION to the bucket's region")
             }
-            (Some(501), _) => (ErrorKind::Unsupported, false, "; writing needs a server with conditional puts"),
+            (Some(501), _) => {
+                (ErrorKind::Unsupported, false, "; writing needs a server with conditional puts")
+            }
             _ if in_transit && settings.secrets().next().is_none() => (
                 ErrorKind::Other,
                 true,
@@ -86,7 +89,8 @@ impl Failure {
     }
 
     pub fn after(self, attempts: u32) -> io::Error {
-        let tries = if self.may_pass && attempts > 1 { format!(" (tried {attempts} times)") } else { String::new() };
+        let tries =
+            if self.may_pass && attempts > 1 { format!(" (tried {attempts} times)") } else { String::new() };
         failure(self.kind, format!("{}{tries}{}", self.cause, self.advice))
     }
 }
@@ -101,7 +105,12 @@ mod tests {
         let echo = "<Error><Code>InvalidAccessKeyId</Code><Token>hush-role</Token></Error>";
         for (text, in_transit, may_pass, expected) in [
             (format!("status code: 403 Forbidden: {echo}"), false, false, "answered 403 InvalidAccessKeyId;"),
-            ("status code: 503 Service Unavailable: hush".into(), false, true, "answered 503 (tried 2 times)"),
+            (
+                "status code: 503 Service Unavailable: hush".into(),
+                false,
+                true,
+                "answered 503 (tried 2 times)",
+            ),
             ("status code: 412 Precondition Failed: ".into(), false, false, "the object changed"),
             ("error response: <Code>SlowDown</Code>hush".into(), false, true, "answered SlowDown"),
             ("no way to http://a:hush@proxy for hush-key".into(), true, true, "no way to [URL] for [secret]"),

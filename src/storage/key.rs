@@ -50,7 +50,9 @@ impl Key {
         }
         match Path::parse(path) {
             Ok(parsed) if !path.starts_with('/') => Ok(Self { bucket: bucket.to_owned(), path: parsed }),
-            _ => Err(Error::usage(format!("{url:?}: a key cannot hold `//`, `.`, `..` or control characters"))),
+            _ => {
+                Err(Error::usage(format!("{url:?}: a key cannot hold `//`, `.`, `..` or control characters")))
+            }
         }
     }
 

@@ -59,7 +59,8 @@ impl Object {
     fn request(&self, range: Range<u64>) -> io::Result<Pending<Bytes>> {
         let (client, object) = (Client::of(&self.key.bucket)?, self.clone());
         let length = range.end - range.start;
-        let options = GetOptions { range: Some(range.into()), if_match: self.version.clone(), ..Default::default() };
+        let options =
+            GetOptions { range: Some(range.into()), if_match: self.version.clone(), ..Default::default() };
         Ok(Pending::spawn(&client.runtime.clone(), async move {
             let (path, options) = (&object.key.path, &options);
             let fetch = client.retry(|store| async move {
@@ -158,7 +159,8 @@ impl BlockCache {
 
     fn start(&self, number: u64) -> io::Result<Arc<Mutex<Block>>> {
         let mut blocks = lock(&self.blocks);
-        let block = match blocks.iter().position(|(kept, _)| *kept == number).and_then(|at| blocks.remove(at)) {
+        let block = match blocks.iter().position(|(kept, _)| *kept == number).and_then(|at| blocks.remove(at))
+        {
             Some((_, block)) => block,
             None => Arc::new(Mutex::new(Block::Coming(self.request(number)?))),
         };

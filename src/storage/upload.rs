@@ -102,7 +102,11 @@ impl Upload {
         let path = &self.path;
         if self.size <= PART {
             let (bytes, _turn) = &self.load(0, self.size).await?;
-            return self.client.retry(|store| async move { store.put(path, bytes.clone()).await }).await.map(drop);
+            return self
+                .client
+                .retry(|store| async move { store.put(path, bytes.clone()).await })
+                .await
+                .map(drop);
         }
         let id = &self.client.retry(|store| async move { store.create_multipart(path).await }).await?;
         let sent = self.send_parts(id).await;
@@ -131,7 +135,9 @@ impl Upload {
     async fn send_part(&self, id: &MultipartId, part: u64, length: u64) -> io::Result<PartId> {
         let (path, start) = (&self.path, part * length);
         let (bytes, _turn) = &self.load(start, length.min(self.size - start)).await?;
-        self.client.retry(|store| async move { store.put_part(path, id, part as usize, bytes.clone()).await }).await
+        self.client
+            .retry(|store| async move { store.put_part(path, id, part as usize, bytes.clone()).await })
+            .await
     }
 
     async fn load(&self, start: u64, length: u64) -> io::Result<(PutPayload, SemaphorePermit<'_>)> {

@@ -2,6 +2,7 @@
 //!
 //! A new dataset appears by one rename and replaces an old one by one exchange. Where the folder itself must
 //! stay, as a mount point must, its entries are swapped one by one under a plan that the next run can undo.
+//! Object storage has no rename: there the hidden folder only holds files until a [`Claim`] has sent them.
 
 mod disk;
 mod target;
@@ -11,8 +12,10 @@ mod workspace;
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
 
 use crate::error::{AtPath, Error, Result};
+use crate::storage::{Claim, Key, Location, staging_folder};
 use target::{Content, Target};
 use workspace::Workspace;
 
@@ -21,6 +24,8 @@ const DATA: &str = "data";
 
 /// Output that nobody sees yet. Dropping it unpublished removes it.
 pub(crate) struct Staging {
+    /// For object storage. It comes first so that it is dropped while the workspace is still locked.
+    claim: Option<Claim>,
     target: Target,
     workspace: Workspace,
     root: PathBuf,
@@ -33,6 +38,9 @@ pub(crate) struct Staging {
 impl Staging {
     /// Claims `out` for this run, clears what a killed run left, and checks that `out` may be written.
     pub fn begin(out: &Path, overwrite: bool, inputs: &[String]) -> Result<Self> {
+        if let Location::Remote(prefix) = Location::of(out)? {
+            return Self::begin_remote(out, prefix, overwrite);
+        }
         let target = Target::resolve(out, overwrite, inputs)?;
         let folder_lock = target.lock()?;
         let workspace = Workspace::near(&target)?;
@@ -40,8 +48,28 @@ impl Staging {
         Self::new(target, workspace, folder_lock)
     }
 
+    fn begin_remote(out: &Path, prefix: Key, overwrite: bool) -> Result<Self> {
+        if overwrite {
+            return Err(Error::usage(
+                "--overwrite cannot replace a dataset in object storage all at once; write to a new prefix",
+            ));
+        }
+        let local = staging_folder(&prefix)?;
+        let mut target = Target::resolve(&local, false, &[])?;
+        out.clone_into(&mut target.given);
+        let workspace = Workspace::near(&target)?;
+        let mut staging = Self::new(target, workspace, None)?;
+        staging.claim = Some(Claim::take(prefix, &staging.root, local.with_extension("claim"))?);
+        Ok(staging)
+    }
+
     /// Claims `folder` for a run that adds files to whatever it holds.
     pub fn begin_files(folder: &Path) -> Result<Self> {
+        if let Location::Remote(_) = Location::of(folder)? {
+            return Err(Error::usage(
+                "the script's layout is for local folders; for s3://, use compile --preset mindspore-fasttext",
+            ));
+        }
         let target = Target::resolve(folder, false, &[])?;
         fs::create_dir_all(&target.path).at(folder)?;
         let workspace = Workspace::inside(&target)?;
@@ -54,7 +82,7 @@ impl Staging {
         fs::create_dir(&scratch).at(&scratch)?;
         // Done now, so that files inherit the group and a private folder's content is never exposed.
         let can_stand_in = !workspace.is_inside() && disk::copy_access(&target.path, &root).is_ok();
-        Ok(Self { target, workspace, root, scratch, can_stand_in, _folder_lock: folder_lock })
+        Ok(Self { claim: None, target, workspace, root, scratch, can_stand_in, _folder_lock: folder_lock })
     }
 
     /// Where to write what is to be published.
@@ -67,8 +95,21 @@ impl Staging {
         &self.scratch
     }
 
+    /// Says that a file under `root` is whole and will not be read again, so it may leave for object storage.
+    pub fn hand_over(&self, name: &str, cancel: &AtomicBool) -> Result<()> {
+        self.claim.as_ref().map_or(Ok(()), |claim| claim.send(name, cancel))
+    }
+
+    /// Hands over all files and waits for them, as `publish` would, but can be cancelled.
+    pub fn flush(&self, cancel: &AtomicBool) -> Result<()> {
+        self.claim.as_ref().map_or(Ok(()), |claim| claim.flush(cancel))
+    }
+
     /// Makes the staged dataset durable, then visible.
-    pub fn publish(self) -> Result<()> {
+    pub fn publish(mut self) -> Result<()> {
+        if let Some(claim) = self.claim.take() {
+            return claim.commit();
+        }
         disk::sync_tree(&self.root)?;
         match self.target.check()? {
             Content::Absent => self.workspace.move_whole(),

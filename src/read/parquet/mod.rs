@@ -23,6 +23,7 @@ use super::columns::Columns;
 use super::record::Record;
 use super::source::Ranges;
 use crate::error::{Error, Result};
+use crate::storage::storage_failure;
 
 /// A row group of up to this many times the target size is one block.
 const GROUP_SLACK: usize = 8;
@@ -74,9 +75,12 @@ impl ChunkReader for Window {
 /// Runs a call into the Parquet library, which panics on some damaged files.
 fn guarded<T, E: ToString>(call: impl FnOnce() -> Result<T, E>) -> Result<T, String> {
     let result = catch_unwind(AssertUnwindSafe(|| call().map_err(|error| error.to_string())));
-    result.unwrap_or_else(|_| Err("its pages cannot be decoded".into())).map_err(|cause| {
-        format!("the Parquet file is cut short, damaged or uses an unsupported feature: {cause}")
-    })
+    result.unwrap_or_else(|_| Err("its pages cannot be decoded".into())).map_err(
+        |cause| match storage_failure(&cause) {
+            Some(failure) => failure.to_owned(),
+            None => format!("the Parquet file is cut short, damaged or uses an unsupported feature: {cause}"),
+        },
+    )
 }
 
 /// A file with the columns selected from it.

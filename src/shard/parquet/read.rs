@@ -1,5 +1,6 @@
 //! Reading the Parquet files that Shardwright writes.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -46,6 +47,16 @@ impl Directory {
             .filter(|rows| rows.iter().sum::<usize>() as i64 == footer.file_metadata().num_rows())
             .ok_or_else(|| source.damaged("its row groups do not add up"))?;
         Ok((Outline { columns, group_rows }, Self { footer }))
+    }
+
+    /// The part of the file in which these columns of a group lie.
+    pub fn span(&self, group: usize, columns: &[usize]) -> Range<u64> {
+        let spans = columns.iter().map(|&column| {
+            let chunk = self.footer.row_group(group).column(column);
+            let start = chunk.data_page_offset() as u64;
+            start..start.saturating_add(chunk.compressed_size() as u64)
+        });
+        spans.reduce(|all, span| all.start.min(span.start)..all.end.max(span.end)).unwrap_or_default()
     }
 
     pub fn read_column(
