@@ -1,7 +1,7 @@
 //! The input files of a job, and the blocks that a pass reads from them.
 
 use std::collections::HashSet;
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::Path;
 use std::sync::{Mutex, OnceLock};
 
@@ -10,7 +10,7 @@ use super::timings::Step;
 use crate::dataset::manifest::SourceRecord;
 use crate::engine::{Origin, Plan, Segment, wanted};
 use crate::error::AtPath;
-use crate::read::{Block, BlockError, Input, expand};
+use crate::read::{Block, BlockError, Input, expand_with_sizes};
 use crate::recipe::{ReadOptions, Recipe};
 use crate::sync::lock;
 use crate::{Error, Result};
@@ -21,6 +21,8 @@ pub(super) struct Source {
     pub split: String,
     /// Where it is read from: `path`, or a copy of a stream that must be read twice.
     location: String,
+    /// None for a stream.
+    size: Option<u64>,
     /// Opened early, and not yet read.
     opened: Mutex<Option<Input>>,
     /// Set once it has been read to its end.
@@ -28,14 +30,6 @@ pub(super) struct Source {
 }
 
 impl Source {
-    /// None for a stream.
-    fn size(&self) -> Option<u64> {
-        fs::metadata(&self.location)
-            .ok()
-            .filter(|found| found.is_file() && self.location != "-")
-            .map(|found| found.len())
-    }
-
     /// Errors name the source as it was given, not its copy.
     pub fn named(&self, error: Error) -> Error {
         match error {
@@ -64,9 +58,10 @@ impl Sources {
         let mut list = Vec::new();
         for (split, patterns) in splits {
             for pattern in patterns {
-                list.extend(expand(pattern)?.into_iter().map(|path| Source {
+                list.extend(expand_with_sizes(pattern)?.into_iter().map(|(path, size)| Source {
                     location: path.clone(),
                     path,
+                    size,
                     split: split.clone(),
                     opened: Mutex::default(),
                     record: OnceLock::new(),
@@ -85,15 +80,15 @@ impl Sources {
     /// Copies those of the training split's sources that can be read only once.
     pub fn copy_streams(&mut self, scratch: &Path) -> Result<()> {
         let streams =
-            self.list.iter_mut().filter(|source| source.split == self.training && source.size().is_none());
+            self.list.iter_mut().filter(|source| source.split == self.training && source.size.is_none());
         for (number, source) in streams.enumerate() {
             let name = Path::new(&source.path).file_name().unwrap_or_default().to_string_lossy();
             let copy = scratch.join(format!("stream{number}-{name}"));
             let mut file = File::create(&copy).at(&copy)?;
-            match source.path.as_str() {
+            source.size = Some(match source.path.as_str() {
                 "-" => std::io::copy(&mut std::io::stdin().lock(), &mut file).at(&copy)?,
                 path => std::io::copy(&mut File::open(path).at(path)?, &mut file).at(&copy)?,
-            };
+            });
             source.location = copy.to_string_lossy().into_owned();
         }
         Ok(())
@@ -122,7 +117,7 @@ impl Sources {
             .list
             .iter()
             .enumerate()
-            .filter(|(_, source)| splits.insert(&source.split) && source.size().is_some());
+            .filter(|(_, source)| splits.insert(&source.split) && source.size.is_some());
         { firsts }
             .try_for_each(|(number, source)| self.peek(number, |input| self.select(source, input, plan)))
     }
@@ -150,7 +145,7 @@ impl Sources {
     ) -> Feed<'a> {
         let numbers: Vec<usize> =
             (0..self.list.len()).filter(|number| self.list[*number].split == split).collect();
-        let total = numbers.iter().map(|number| self.list[*number].size()).sum();
+        let total = numbers.iter().map(|number| self.list[*number].size).sum();
         Feed {
             sources: self,
             plan,

@@ -26,6 +26,6 @@ pub(crate) use columns::{Role, Wanted};
 pub(crate) use conll::{ANNOTATED_COLUMNS, CONLLU};
 pub(crate) use input::Input;
 pub(crate) use layout::Layout;
-pub(crate) use paths::expand;
+pub(crate) use paths::{expand, expand_with_sizes};
 pub(crate) use record::{Cell, Problem, Record};
 pub(crate) use source::Fingerprint;
