@@ -8,6 +8,7 @@ use super::manifest::{ShardRecord, SplitRecord};
 use super::{Dataset, FolderLayout, MANIFEST, REJECTS};
 use crate::error::AtPath;
 use crate::shard::ShardReader;
+use crate::storage::{Location, storage_failure};
 use crate::{Error, Result};
 
 impl Dataset {
@@ -20,6 +21,10 @@ impl Dataset {
         let mut damaged = BTreeSet::new();
         for file in manifest.all_files() {
             if let Err(fault) = self.check_file(file) {
+                // A server that cannot be reached says nothing about the dataset.
+                if storage_failure(&fault.to_string()).is_some() {
+                    return Err(fault);
+                }
                 faults.push(fault);
                 damaged.insert(&file.path);
             }
@@ -77,7 +82,7 @@ impl Dataset {
 
     fn check_rejects(&self) -> Result<()> {
         let path = self.meta_path(REJECTS);
-        let lines = std::io::BufRead::split(std::io::BufReader::new(fs::File::open(&path).at(&path)?), b'\n');
+        let lines = std::io::BufRead::split(std::io::BufReader::new(Location::of(&path)?.stream()?), b'\n');
         let listed = lines.into_iter().try_fold(0, |count: u128, line| line.map(|_| count + 1)).at(&path)?;
         let splits = self.manifest().splits.values();
         let dropped: u128 =
@@ -89,18 +94,30 @@ impl Dataset {
 
     fn find_strays(&self, folder: &str, listed: &BTreeSet<String>, faults: &mut Vec<Error>) -> Result<()> {
         let path = self.path().join(folder);
+        let stray = |path| Error::dataset(path, "a stray file, which the manifest does not list");
+        // Beside `data/`, no reader minds what a volume or a version control system keeps.
+        let is_harmless = |name: &str| folder.is_empty() && (name.starts_with('.') || name == "lost+found");
+        if let Location::Remote(key) = Location::of(&path)? {
+            let names = key.files().at(&path)?.into_iter().map(|(name, _)| name);
+            let is_listed = |name: &String| listed.contains(&*Path::new(folder).join(name).to_string_lossy());
+            faults.extend(
+                names
+                    .filter(|name| !is_harmless(name) && !is_listed(name))
+                    .map(|name| stray(path.join(name))),
+            );
+            return Ok(());
+        }
         let mut entries = fs::read_dir(&path).and_then(Iterator::collect::<Result<Vec<_>, _>>).at(&path)?;
         entries.sort_by_key(fs::DirEntry::file_name);
         for entry in entries {
             let name = Path::new(folder).join(entry.file_name()).to_string_lossy().into_owned();
-            // Beside `data/`, no reader minds what a volume or a version control system keeps.
-            if folder.is_empty() && (name.starts_with('.') || name == "lost+found") {
+            if is_harmless(&name) {
                 continue;
             }
             if entry.file_type().at(entry.path())?.is_dir() {
                 self.find_strays(&name, listed, faults)?;
             } else if !listed.contains(&name) {
-                faults.push(Error::dataset(entry.path(), "a stray file, which the manifest does not list"));
+                faults.push(stray(entry.path()));
             }
         }
         Ok(())

@@ -23,10 +23,11 @@ use crate::engine::{Depth, Growth, Linker, Plan, SplitPlan};
 use crate::error::AtPath;
 use crate::recipe::{Edges, Recipe, VocabSpec};
 use crate::shard::ShardCodec;
+use crate::storage::require_local;
 use crate::sync::{lock, unlocked};
 use crate::{Dataset, Error, Result};
 
-/// Compiles a recipe into the folder `out`. Whatever happens, `out` holds a whole dataset or none.
+/// Compiles a recipe into `out`, a folder or `s3://` URL. Whatever happens, it holds a whole dataset or none.
 ///
 /// ```
 /// use shardwright::{Recipe, RunOptions, compile};
@@ -65,6 +66,7 @@ pub fn compile(recipe: &Recipe, out: impl AsRef<Path>, options: &RunOptions) -> 
     let passes = Passes { plan: &plan, sources: &sources, options, scanners };
     let manifest =
         Job { passes, linker, staging: &staging, watch, manifest: new_manifest(&plan, remarks) }.run()?;
+    staging.flush(&options.cancel)?;
     watch.check()?;
     match options.layout {
         FolderLayout::Partitioned => staging.publish()?,
@@ -87,6 +89,7 @@ pub(crate) fn resolve(recipe: &Recipe, watch: &Watch<'_>) -> Result<(Recipe, Rem
 
 fn check_rejects_path(out: &Path, sources: &Sources, options: &RunOptions) -> Result<()> {
     let Some(path) = &options.rejects else { return Ok(()) };
+    require_local(path, "--rejects")?;
     let real = |path: &Path| fs::canonicalize(path).or_else(|_| std::path::absolute(path)).at(path);
     let rejects = real(path)?;
     if rejects.starts_with(real(out)?)
@@ -207,6 +210,8 @@ impl Job<'_> {
         fs::create_dir_all(&meta).at(&meta)?;
         let mut ledger =
             Ledger::create(&meta.join(REJECTS), options.rejects.as_deref(), recipe.inputs.max_rejects)?;
+        let staging = self.staging;
+        let hand_over = &|name: &str| staging.hand_over(name, &options.cancel);
         let mut lengths = Lengths::default();
         for split in splits {
             for table in self.linker.tables.iter_mut().filter(|table| table.known.is_some()) {
@@ -216,7 +221,14 @@ impl Job<'_> {
             }
             let sizes: Vec<usize> = self.linker.tables.iter().map(|table| table.vocabulary.len()).collect();
             let shard_size = recipe.output.shard_size.0;
-            let to = Destination { root, layout: options.layout, codec, split: &split.name, shard_size };
+            let to = Destination {
+                root,
+                layout: options.layout,
+                codec,
+                split: &split.name,
+                shard_size,
+                hand_over,
+            };
             let (record, shards) = self.passes.write(split, &self.linker, &mut ledger, to, &mut lengths)?;
             self.manifest.splits.insert(split.name.clone(), record);
             self.manifest.shards.extend(shards);

@@ -27,6 +27,8 @@ pub(super) struct Destination<'a> {
     pub codec: &'a ShardCodec,
     pub split: &'a str,
     pub shard_size: u64,
+    /// Told the name of each file once it is whole.
+    pub hand_over: &'a (dyn Fn(&str) -> Result<()> + Sync),
 }
 
 pub(super) struct BucketWriter<'a> {
@@ -69,13 +71,15 @@ impl BucketWriter<'_> {
     pub fn close(&mut self) -> Result<()> {
         let Some((path, shard)) = self.open.take() else { return Ok(()) };
         let written = shard.finish()?;
-        self.closed.push(ShardRecord {
+        let record = ShardRecord {
             index: written.index.map(|index| FileRecord::new(format!("{path}.db"), index)),
             file: FileRecord::new(path, written.data),
             split: self.to.split.to_owned(),
             bucket: self.bucket,
             rows: written.rows,
-        });
+        };
+        record.index.iter().chain([&record.file]).try_for_each(|file| (self.to.hand_over)(&file.path))?;
+        self.closed.push(record);
         Ok(())
     }
 }

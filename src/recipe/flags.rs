@@ -206,6 +206,7 @@ fn class_list(text: &str) -> Result<Vec<String>> {
     let Some(path) = text.strip_prefix('@') else {
         return Ok(text.split(',').map(|name| name.trim().to_owned()).collect());
     };
+    crate::storage::require_local(path, "--classes @FILE")?;
     let lines =
         std::fs::read_to_string(path).map_err(|error| Error::usage(format!("--classes {path}: {error}")))?;
     let names = lines.trim_start_matches('\u{feff}').split(['\n', '\r']).map(str::trim);

@@ -116,6 +116,7 @@ impl Recipe {
 
     /// Reads a recipe file. Paths in it are relative to the current folder.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
+        crate::storage::require_local(&path, "--recipe")?;
         let named =
             |error: &dyn std::fmt::Display| Error::usage(format!("{}: {error}", path.as_ref().display()));
         let text = std::fs::read_to_string(&path).map_err(|error| named(&error))?;

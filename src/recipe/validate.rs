@@ -43,6 +43,7 @@ impl Recipe {
         self.validate_splits()?;
         self.validate_buckets()?;
         self.inputs.read_options()?;
+        self.tokenizer_names().try_for_each(|name| crate::storage::require_local(name, "--tokenizer"))?;
         for field in &self.fields {
             require(!field.name().is_empty(), || "a field needs a name".into())?;
             require(field.columns().iter().all(|column| !column.trim().is_empty()), || {

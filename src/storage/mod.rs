@@ -20,7 +20,7 @@ pub(crate) use failure::storage_failure;
 pub(crate) use key::{Key, is_url};
 pub(crate) use object::{BlockCache, Object};
 
-use crate::error::{AtPath, Result};
+use crate::error::{AtPath, Error, Result};
 
 pub(crate) enum Location {
     Local(PathBuf),
@@ -66,6 +66,11 @@ impl Location {
             Self::Remote(key) => result.at(key.url()),
         }
     }
+}
+
+/// For a file that only a file system can hold. The URL is not repeated, since it may hold credentials.
+pub(crate) fn require_local(path: impl AsRef<Path>, flag: &str) -> Result<()> {
+    if is_url(path) { Err(Error::usage(format!("{flag} takes a local path, not a URL"))) } else { Ok(()) }
 }
 
 fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {

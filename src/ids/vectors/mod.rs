@@ -40,6 +40,7 @@ impl VectorFile {
     }
 
     fn locate_with(spec: &VectorsSpec, settings: Settings, watch: &Watch) -> Result<Self> {
+        crate::storage::require_local(&spec.source, "--vectors")?;
         if spec.limit == Some(0) {
             return Err(Error::usage("--max-vectors must be at least 1; leave it out to read them all"));
         }
