@@ -5,6 +5,8 @@
 #![warn(missing_docs)]
 
 mod annotate;
+#[doc(hidden)]
+pub mod binding;
 mod bucket;
 mod cli;
 mod dataset;

@@ -1,0 +1,35 @@
+"""Compile text corpora into sharded, length-bucketed datasets, and load them for training."""
+
+from __future__ import annotations
+
+import importlib
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from ._compile import compile
+from ._dataset import Dataset, Encoder, Vocabulary, open
+from ._errors import DataError, Error, FileError, UsageError
+from ._loader import Loader
+from ._native import VERSION as __version__
+
+__all__ = [
+    "DataError",
+    "Dataset",
+    "Encoder",
+    "Error",
+    "FileError",
+    "Loader",
+    "UsageError",
+    "Vocabulary",
+    "__version__",
+    "compile",
+    "open",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> ModuleType:
+        # These import PyTorch and Ray, which are optional and slow to load.
+        if name in ("ray", "torch"):
+            return importlib.import_module(f".{name}", __name__)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,100 @@
+"""`compile`, and the keywords that describe its job."""
+
+from __future__ import annotations
+
+import difflib
+import json
+import os
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
+
+from . import _native
+from ._dataset import Dataset, StrPath
+from ._errors import KeywordError, UsageError
+
+Paths: TypeAlias = StrPath | Iterable[StrPath]
+Inputs: TypeAlias = Paths | Mapping[str, Paths] | None
+
+_OTHER_KEYWORDS = ["recipe", "preset", "overwrite", "threads", "memory", "rejects"]
+
+
+def compile(
+    inputs: Inputs,
+    out: StrPath,
+    *,
+    overwrite: bool = False,
+    threads: int | None = None,
+    memory: int | str | None = None,
+    rejects: StrPath | None = None,
+    **options: Any,
+) -> Dataset:
+    """Compile text files into the folder `out`, and open it.
+
+    `inputs` maps splits to files, folders or globs; bare paths belong to `train`. It may be None if
+    `recipe` names them. The keywords are the flags of `shardwright compile`, such as `hash=10_000_000`,
+    `text=["title", "body"]`, `header=False` or `holdout={"validation": "10%"}`.
+    """
+    if threads is not None and threads < 1:
+        raise UsageError("threads must be at least 1")
+    run = {
+        "overwrite": bool(overwrite),
+        "threads": threads,
+        "memory": None if memory is None else str(memory),
+        "rejects": rejects,
+    }
+    _native.compile(build_recipe(inputs, options), out, run)
+    return open_compiled(out)
+
+
+def open_compiled(out: StrPath) -> Dataset:
+    """Open a new dataset, and pass its warnings to the caller's caller."""
+    dataset = Dataset(out)
+    for warning in dataset.manifest["warnings"]:
+        warnings.warn(warning, stacklevel=3)
+    return dataset
+
+
+def build_recipe(inputs: Inputs, options: Mapping[str, Any]) -> _native.Recipe:
+    """The job that inputs and keywords describe. Options of the run, such as `threads`, are not among them."""
+    flags = dict(options)
+    file, preset = flags.pop("recipe", None), flags.pop("preset", None)
+    known = _native.keywords()
+    for keyword in flags:
+        if keyword not in known:
+            close = difflib.get_close_matches(keyword, known + _OTHER_KEYWORDS, n=1)
+            hint = f"did you mean {close[0]!r}?" if close else "see `shardwright compile --help`"
+            raise KeywordError(f"unexpected keyword argument {keyword!r}; {hint}")
+    plain = {keyword: _plain(keyword, value) for keyword, value in flags.items()}
+    return _native.Recipe(_split_paths(inputs), file, preset, json.dumps(plain))
+
+
+def _split_paths(inputs: Inputs) -> list[tuple[str, str]]:
+    if inputs is None:
+        return []
+    pairs = []
+    for split, paths in inputs.items() if isinstance(inputs, Mapping) else [("train", inputs)]:
+        listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+        if not listed:
+            raise UsageError(f"split {split!r} has no paths")
+        pairs += [(split, os.fspath(path)) for path in listed]
+    return pairs
+
+
+def _plain(keyword: str, value: object) -> object:
+    """A keyword's value as JSON can hold it."""
+    if hasattr(value, "tolist"):  # NumPy's and pandas' numbers and arrays
+        value = value.tolist()
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else str(value)
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, os.PathLike):
+        # A path in place of class names is the file that lists them.
+        return ("@" if keyword == "classes" else "") + os.fspath(value)
+    if isinstance(value, Mapping):
+        return {name: _plain(keyword, item) for name, item in value.items()}
+    # A set's order changes from run to run, and the dataset would change with it.
+    if isinstance(value, Iterable) and not isinstance(value, set | frozenset | bytes):
+        return [_plain(keyword, item) for item in value]
+    raise KeywordError(f"{keyword} takes text, numbers, paths or a list of them, not {type(value).__name__}")

@@ -1,0 +1,220 @@
+"""A compiled dataset, its vocabularies and its encoder."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import operator
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from . import _native
+from ._errors import DataError, UsageError
+from ._loader import Loader
+
+# NumPy is imported on first use, so that the command starts without it.
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+StrPath: TypeAlias = str | os.PathLike[str]
+Text: TypeAlias = str | Sequence[str | None] | Mapping[str, Any]
+
+
+def open(path: StrPath) -> Dataset:
+    """Open a compiled dataset. Only its manifest is read."""
+    return Dataset(path)
+
+
+class Dataset:
+    """A compiled dataset. It pickles as its path, and refuses to unpickle if the folder has changed."""
+
+    def __init__(self, path: StrPath) -> None:
+        path = os.fspath(path)
+        self._path = path if "://" in path else os.path.join(os.getcwd(), path)
+        self._native = _native.Dataset(self._path)
+        manifest = self._native.manifest_json()
+        self._manifest: dict[str, Any] = json.loads(manifest)
+        self._fingerprint = hashlib.sha256(manifest.encode()).hexdigest()
+        self._encoder = _native.Encoder(self._native)
+
+    @property
+    def path(self) -> str:
+        """Its folder, as an absolute path or a URL."""
+        return self._path
+
+    @property
+    def manifest(self) -> dict[str, Any]:
+        """What it holds and how it was made, as `_meta/manifest.json` says."""
+        return self._manifest
+
+    @property
+    def splits(self) -> dict[str, int]:
+        """The number of rows in each split, the training split first."""
+        return dict(self._native.splits())
+
+    def summary(self) -> str:
+        """What `shardwright compile` prints."""
+        return self._native.summary()
+
+    def classes(self, column: str = "label") -> list[str] | None:
+        """The names of a label's classes in id order, or None if they have no names."""
+        names = self._manifest["classes"].get(self._column(column).get("ids", column))
+        return None if names is None else list(names)
+
+    def num_ids(self, column: str | None = None) -> int:
+        """One more than a column's greatest possible id: the size of its embedding table or output layer."""
+        record, manifest = self._column(column), self._manifest
+        name = record["name"]
+        if vocabulary := manifest["vocabularies"].get(record.get("ids")):
+            return int(vocabulary["size"])
+        if classes := self.classes(name):
+            return len(classes)
+        ranges = [split["labels"][name] for split in manifest["splits"].values() if name in split["labels"]]
+        if ranges:
+            return max(int(found["greatest"]) for found in ranges) + 1
+        field: dict[str, Any] = next((f for f in manifest["recipe"]["fields"] if f["name"] == name), {})
+        if "hash" in field.get("ids", {}):
+            return int(field["ids"]["hash"]) + 1
+        if size := manifest["tokenizers"].get(field.get("tokenizer"), {}).get("size"):
+            return int(size)
+        raise UsageError(f"column {name!r} does not hold ids")
+
+    def vocabulary(self, column: str | None = None) -> Vocabulary:
+        """The tokens behind a column's ids, or a vocabulary by its name."""
+        return Vocabulary(self, column or self._column(None)["name"])
+
+    def embeddings(self) -> NDArray[np.float32]:
+        """The pretrained vectors, row i for id i. Changing the array does not change the file."""
+        import numpy as np
+
+        return np.asarray(np.load(self._native.embeddings_path(), mmap_mode="c"))
+
+    def encode(self, texts: Iterable[Text], column: str | None = None) -> list[NDArray[np.int32]]:
+        """The ids that training saw for each text, unpadded.
+
+        A text is a string, a sequence with a cell for each source column, or a mapping from those columns.
+        `column` picks another output column, such as `pair_ids`.
+        """
+        if isinstance(texts, str | bytes | Mapping):
+            raise TypeError("encode takes a list of texts; for one text, write encode([text])[0]")
+        return self._encoder.encode([_item(text) for text in texts], column)
+
+    def encoder(self) -> Encoder:
+        """`encode` as an object of its own, with the vocabularies loaded."""
+        self.encode([])
+        return Encoder(self)
+
+    def loader(
+        self,
+        split: str = "train",
+        batch_size: int | None = None,
+        *,
+        batch_tokens: int | None = None,
+        shuffle: bool = False,
+        seed: int = 0,
+        epoch: int = 0,
+        shuffle_buffer: int | str | None = None,
+        rank: int = 0,
+        world_size: int = 1,
+        drop_last: bool = False,
+        columns: Sequence[str] | None = None,
+        pad: Literal["left", "right"] | None = None,
+        max_length: int | None = None,
+        attention_mask: bool = False,
+        flat: bool = False,
+        multi_hot: bool = False,
+        prefetch: int | None = None,
+    ) -> Loader:
+        """Batches of a split, each from one bucket. Over all ranks, an epoch holds every row once.
+
+        Args:
+            batch_size: Rows in a batch, on each rank; 32 by default.
+            batch_tokens: Instead, as many rows as fit in this many ids at their bucket's length.
+            shuffle: Mix buckets, shards and rows, as `seed` and `epoch` decide.
+            shuffle_buffer: The bytes of rows that are shuffled together; "256MiB" by default.
+            drop_last: Leave out each bucket's last step if it is short.
+            columns: The stored columns to load; all by default.
+            pad: Where to pad; by default as the shards are padded, or else on the right.
+            max_length: Keep only the first so many ids of each sequence.
+            attention_mask: Add a mask, 1 for an id and 0 for padding.
+            flat: Lay rows end to end without padding, and add `offsets`, for `EmbeddingBag`.
+            multi_hot: Give multi-label rows as a float32 0 or 1 for each class.
+            prefetch: Batches made ahead of their use; 8 by default.
+        """
+        options = {name: value for name, value in locals().items() if name not in ("self", "split")}
+        return Loader(self, split, options)
+
+    def _column(self, name: str | None) -> dict[str, Any]:
+        """The manifest's record of a column; by default of the one that rows are bucketed by."""
+        columns: dict[str, dict[str, Any]] = {column["name"]: column for column in self._manifest["columns"]}
+        name = name or self._manifest["recipe"]["buckets"].get("by")
+        if name in columns:
+            return columns[name]
+        raise UsageError(f"there is no column {name!r}; the dataset's are {', '.join(columns)}")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reopen, (self._path, self._fingerprint)
+
+    def __repr__(self) -> str:
+        return f"<shardwright.Dataset {self._path!r}, rows {self.splits}>"
+
+
+def _reopen(path: str, fingerprint: str) -> Dataset:
+    dataset = Dataset(path)
+    if dataset._fingerprint != fingerprint:
+        raise DataError(f"{path}: the dataset has changed since it was pickled")
+    return dataset
+
+
+def _item(text: Text) -> str | tuple[str]:
+    if isinstance(text, str):
+        return text
+    if isinstance(text, Mapping):
+        # Other keys may hold anything; the encoder refuses a text column that holds an object.
+        return (json.dumps(dict(text), default=lambda _: {}),)
+    if isinstance(text, Sequence) and not isinstance(text, bytes):
+        return (json.dumps(list(text)),)
+    raise TypeError(f"a text is a string, a sequence or a mapping, not {type(text).__name__}")
+
+
+class Encoder:
+    """Turns new text into a dataset's ids. It can be pickled, and shared between threads."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self._dataset = dataset
+
+    def encode(self, texts: Iterable[Text], column: str | None = None) -> list[NDArray[np.int32]]:
+        """The same as `Dataset.encode`."""
+        return self._dataset.encode(texts, column)
+
+
+class Vocabulary:
+    """Tokens in id order. An n-gram is its tokens joined by single spaces."""
+
+    def __init__(self, dataset: Dataset, column: str) -> None:
+        self._dataset, self._column = dataset, column
+        self._size = dataset._native.vocabulary_size(column)
+
+    def id(self, token: str) -> int | None:
+        """The id of a token, or None if it has none of its own."""
+        return self._dataset._native.token_to_id(self._column, token)
+
+    def __getitem__(self, id: int) -> str:
+        if not 0 <= operator.index(id) < self._size:
+            raise IndexError(f"no token has the id {id}")
+        # A subword tokenizer may leave gaps among its ids.
+        return self._dataset._native.id_to_token(self._column, id) or ""
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __iter__(self) -> Iterator[str]:
+        return (self[id] for id in range(self._size))
+
+    def __contains__(self, token: object) -> bool:
+        return isinstance(token, str) and self.id(token) is not None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Vocabulary, (self._dataset, self._column)

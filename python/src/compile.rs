@@ -1,0 +1,58 @@
+//! Building a recipe and running it.
+
+use std::path::PathBuf;
+
+use pyo3::prelude::*;
+use shardwright::{RunOptions, binding};
+
+use crate::error::{bad_json, exception};
+use crate::waiting::interruptible;
+
+#[pyclass(frozen, module = "shardwright._native")]
+pub struct Recipe(pub shardwright::Recipe);
+
+#[pymethods]
+impl Recipe {
+    /// `inputs` are pairs of a split and a path, and `keywords` is a JSON object.
+    #[new]
+    fn new(
+        inputs: Vec<(String, String)>,
+        file: Option<PathBuf>,
+        preset: Option<&str>,
+        keywords: &str,
+    ) -> PyResult<Self> {
+        let keywords = serde_json::from_str(keywords).map_err(bad_json)?;
+        let start = binding::starting_recipe(file, preset, &inputs).map_err(exception)?;
+        binding::with_keywords(start, &keywords).map(Self).map_err(exception)
+    }
+
+    fn to_toml(&self) -> PyResult<String> {
+        self.0.to_toml().map_err(exception)
+    }
+}
+
+#[pyfunction]
+pub fn keywords() -> Vec<String> {
+    binding::keywords()
+}
+
+/// The options of a run, read from a dict.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Run {
+    overwrite: bool,
+    threads: Option<usize>,
+    memory: Option<String>,
+    rejects: Option<PathBuf>,
+}
+
+#[pyfunction]
+pub fn compile(py: Python<'_>, recipe: &Recipe, out: PathBuf, run: Run) -> PyResult<()> {
+    let mut options = RunOptions::default();
+    options.overwrite = run.overwrite;
+    options.threads = run.threads;
+    options.memory = run.memory.as_deref().map(binding::size).transpose().map_err(exception)?;
+    options.rejects = run.rejects;
+    let (recipe, cancel) = (recipe.0.clone(), options.cancel.clone());
+    interruptible(py, Some(&cancel), move || shardwright::compile(&recipe, out, &options).map(drop))
+}

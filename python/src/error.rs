@@ -1,0 +1,34 @@
+//! The library's errors as the exceptions of `shardwright._errors`.
+
+use std::io::ErrorKind;
+
+use pyo3::exceptions::PyKeyboardInterrupt;
+use pyo3::prelude::*;
+use shardwright::Error;
+
+mod raised {
+    pyo3::import_exception!(shardwright._errors, Error);
+    pyo3::import_exception!(shardwright._errors, UsageError);
+    pyo3::import_exception!(shardwright._errors, DataError);
+    pyo3::import_exception!(shardwright._errors, FileError);
+    pyo3::import_exception!(shardwright._errors, MissingFileError);
+}
+
+pub fn exception(error: Error) -> PyErr {
+    let message = error.to_string();
+    match error {
+        Error::Usage(_) => raised::UsageError::new_err(message),
+        Error::Input { .. } | Error::Data(_) | Error::Dataset { .. } => raised::DataError::new_err(message),
+        Error::Io { error, .. } if error.kind() == ErrorKind::NotFound => {
+            raised::MissingFileError::new_err(message)
+        }
+        Error::Io { .. } => raised::FileError::new_err(message),
+        Error::Interrupted => PyKeyboardInterrupt::new_err(message),
+        _ => raised::Error::new_err(message),
+    }
+}
+
+/// JSON that the package passes on from its caller.
+pub fn bad_json(error: serde_json::Error) -> PyErr {
+    raised::UsageError::new_err(error.to_string())
+}

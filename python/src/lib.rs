@@ -1,0 +1,45 @@
+//! `shardwright._native`: the Rust library as the Python package calls it. Users see only the package.
+
+mod array;
+mod compile;
+mod dataset;
+mod encoder;
+mod error;
+mod loader;
+mod waiting;
+
+use pyo3::prelude::*;
+
+// The command's allocator, for the command's reason. Python's own memory is not affected.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[pymodule]
+mod _native {
+    use std::ffi::OsString;
+    use std::io::Write;
+
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use super::compile::{Recipe, compile, keywords};
+    #[pymodule_export]
+    use super::dataset::Dataset;
+    #[pymodule_export]
+    use super::encoder::Encoder;
+    #[pymodule_export]
+    use super::loader::Loader;
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pyfunction]
+    fn run_command(py: Python<'_>, args: Vec<OsString>) -> u8 {
+        py.detach(|| {
+            let status = shardwright::run_command(args);
+            // Nothing flushes a library's output at exit, and there is nowhere to report a failure.
+            let _ = std::io::stdout().flush();
+            status
+        })
+    }
+}

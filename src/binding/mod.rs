@@ -1,0 +1,52 @@
+//! What the Python package needs beyond the public API. It changes with that package, in any release.
+
+mod keywords;
+
+use std::path::PathBuf;
+
+use crate::recipe::Size;
+use crate::{Dataset, Encoder, Error, Recipe, Result};
+pub use keywords::{keywords, with_keywords};
+
+/// A recipe file, a preset or the default, with `inputs` in place of its own if there are any.
+pub fn starting_recipe(
+    file: Option<PathBuf>,
+    preset: Option<&str>,
+    inputs: &[(String, String)],
+) -> Result<Recipe> {
+    let mut recipe = match (file, preset) {
+        (Some(_), Some(_)) => return Err(Error::usage("give a recipe or a preset, not both")),
+        (Some(file), None) => Recipe::from_file(file)?,
+        (None, Some(name)) => Recipe::preset(name)?,
+        (None, None) => Recipe::default(),
+    };
+    if !inputs.is_empty() {
+        recipe.inputs.splits.clear();
+    }
+    Ok(inputs.iter().fold(recipe, |recipe, (split, path)| recipe.with_input(split, path)))
+}
+
+/// The bytes that text such as `256MB` stands for.
+pub fn size(text: &str) -> Result<u64> {
+    text.parse().map(|Size(bytes)| bytes).map_err(Error::Usage)
+}
+
+pub fn summary(dataset: &Dataset) -> String {
+    crate::report::summary(dataset)
+}
+
+/// The file of pretrained vectors, once it is known to be whole.
+pub fn embeddings_path(dataset: &Dataset) -> Result<PathBuf> {
+    let record = dataset.manifest().embeddings.as_ref();
+    let missing = || Error::usage("the dataset has no embeddings; compile it with --vectors");
+    dataset.checked(&record.ok_or_else(missing)?.path)
+}
+
+pub fn encode_json(encoder: &mut Encoder, record: &str) -> Result<Vec<(String, Vec<i32>)>> {
+    encoder.encode_json(record)
+}
+
+/// Loads the tokens behind a column's ids, and counts them.
+pub fn vocabulary_size(dataset: &Dataset, column: &str) -> Result<usize> {
+    Ok(dataset.meanings(column)?.size())
+}
