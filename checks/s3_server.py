@@ -1,0 +1,125 @@
+"""An S3 server on loopback (moto), and a proxy in front of it that records requests and can misbehave."""
+
+import contextlib
+import http.client
+import logging
+import socket
+import ssl
+import struct
+import subprocess
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from moto.server import ThreadedMotoServer
+
+KEY_ID = "hush-id"
+SECRET = "hush-secret"
+TOKEN = "hush-token"
+
+# Refuse; reset before forwarding; forward and then reset; forward and send half of the answer.
+FAULTS = ["503", "reset", "lost", "cut"]
+
+
+@dataclass
+class Request:
+    method: str
+    path: str
+    range: str | None
+    size: int = 0
+
+
+@contextlib.contextmanager
+def s3_server() -> Iterator[int]:
+    """Yields the server's port."""
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    server = ThreadedMotoServer(ip_address="127.0.0.1", port=0, verbose=False)
+    server.start()
+    try:
+        yield server.get_host_and_port()[1]
+    finally:
+        server.stop()
+
+
+class Proxy(ThreadingHTTPServer):
+    """`fault` sees each request first, and returns one of FAULTS, another status, or None to pass it on."""
+
+    request_queue_size = 128
+
+    def __init__(self, upstream: int) -> None:
+        super().__init__(("127.0.0.1", 0), Relay)
+        self.upstream = upstream
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.requests: list[Request] = []
+        self.fault: Callable[[Request], str | None] = lambda _: None
+        # moto checks a condition and writes in two steps.
+        self.turn = threading.Lock()
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def secure(self, folder: Path) -> Path:
+        """Turns to TLS, and returns the certificate to trust."""
+        key, certificate = folder / "key.pem", folder / "certificate.pem"
+        command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=loopback"
+        extensions = ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"]
+        files = ["-keyout", str(key), "-out", str(certificate)]
+        subprocess.run([*command.split(), *extensions, *files], check=True, capture_output=True)
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(certificate, key)
+        self.socket = context.wrap_socket(self.socket, server_side=True)
+        self.url = self.url.replace("http:", "https:")
+        return certificate
+
+
+class Relay(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    server: Proxy
+
+    def relay(self) -> None:
+        length = int(self.headers.get("Content-Length", 0))
+        body = self.rfile.read(length)
+        if len(body) < length:
+            return self.reset()
+        request = Request(self.command, self.path, self.headers.get("Range"))
+        self.server.requests.append(request)
+        fault = self.server.fault(request)
+        if fault == "reset":
+            return self.reset()
+        if fault and fault.isdigit():
+            # S3's refusals echo the signed request, token and all.
+            echo = f"<Error><Code>Refused</Code><Request>{self.headers}</Request></Error>".encode()
+            return self.answer(int(fault), [("Content-Length", str(len(echo)))], echo)
+        with self.server.turn:
+            upstream = http.client.HTTPConnection("127.0.0.1", self.server.upstream)
+            upstream.request(self.command, self.path, body, dict(self.headers))
+            response = upstream.getresponse()
+            content = response.read()
+            upstream.close()
+        request.size = len(content)
+        headers = [(name, value) for name, value in response.getheaders() if name.lower() != "connection"]
+        if fault != "lost":
+            self.answer(response.status, headers, content[: len(content) // 2] if fault else content)
+        if fault:
+            self.reset()
+
+    def answer(self, status: int, headers: list[tuple[str, str]], content: bytes) -> None:
+        self.send_response_only(status)
+        for name, value in headers:
+            self.send_header(name, value)
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(content)
+
+    def reset(self) -> None:
+        self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        self.connection.close()
+        self.close_connection = True
+
+    def handle(self) -> None:
+        # A client that is killed, or that has read enough, goes away in mid-answer.
+        with contextlib.suppress(ConnectionError):
+            super().handle()
+
+    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = relay

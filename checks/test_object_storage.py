@@ -1,0 +1,380 @@
+"""s3:// inputs and output against an S3 server on loopback. Every run gets static keys and that endpoint."""
+
+import collections
+import gzip
+import io
+import itertools
+import json
+import os
+import random
+import signal
+import subprocess
+import threading
+import time
+import uuid
+
+import boto3
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from botocore.config import Config
+from s3_server import FAULTS, KEY_ID, SECRET, TOKEN, Proxy, s3_server
+
+MANIFEST = "_meta/manifest.json"
+CLAIM = ".shardwright-claim"
+MANY_SHARDS = ["--shard-size", "20KB", "--buckets", "64"]
+
+
+def records(count, seed=0):
+    chance = random.Random(seed)
+    words = [f"w{number}" for number in range(300)]
+    return [
+        {"text": " ".join(chance.choices(words, k=chance.randint(3, 30))), "label": row % 3}
+        for row in range(count)
+    ]
+
+
+def jsonl(rows):
+    return "".join(json.dumps(row) + "\n" for row in rows).encode()
+
+
+def with_ballast(count, size):
+    """Records that are large and yet quick to compile."""
+    chance = random.Random(1)
+    return [{**row, "ballast": chance.randbytes(size // 2).hex()} for row in records(count)]
+
+
+def parquet(rows, **options):
+    file = io.BytesIO()
+    pq.write_table(pa.Table.from_pylist(rows), file, **options)
+    return file.getvalue()
+
+
+def local_files(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+class Bucket:
+    """A fresh bucket, which the command reaches through a proxy and the test reaches directly."""
+
+    def __init__(self, port, client, folder):
+        self.client, self.name, self.folder = client, uuid.uuid4().hex, folder
+        self.url, self.proxy = f"s3://{self.name}", Proxy(port)
+        client.create_bucket(Bucket=self.name)
+        self.temporary = folder / "temporary"
+        self.temporary.mkdir()
+        self.env = {
+            "AWS_ACCESS_KEY_ID": KEY_ID,
+            "AWS_SECRET_ACCESS_KEY": SECRET,
+            "AWS_SESSION_TOKEN": TOKEN,
+            "AWS_ENDPOINT_URL": self.proxy.url,
+            "TMPDIR": str(self.temporary),
+        }
+
+    def put(self, key, content):
+        self.client.put_object(Bucket=self.name, Key=key, Body=content)
+        return f"{self.url}/{key}"
+
+    def files(self, prefix):
+        listed = self.client.list_objects_v2(Bucket=self.name, Prefix=f"{prefix}/").get("Contents", [])
+        keys = [found["Key"] for found in listed]
+        return {
+            key[len(prefix) + 1 :]: self.client.get_object(Bucket=self.name, Key=key)["Body"].read()
+            for key in keys
+        }
+
+    def start(self, *args, **env):
+        command = [os.environ["SHARDWRIGHT_BIN"], *map(str, args)]
+        pipes = {name: subprocess.PIPE for name in ("stdin", "stdout", "stderr")}
+        return subprocess.Popen(command, env={**self.env, **env}, cwd=self.folder, text=True, **pipes)
+
+    def run(self, *args, status=0, stdin="", **env):
+        process = self.start(*args, **env)
+        out, err = process.communicate(stdin, timeout=120)
+        assert process.returncode == status, err
+        assert "hush" not in out + err
+        return err if status else out
+
+    def start_until(self, is_reached, *args):
+        """Starts a run and holds its requests from the first that `is_reached`, until the event is set."""
+        reached, go_on = threading.Event(), threading.Event()
+
+        def hold(request):
+            if request.method == "PUT" and (reached.is_set() or is_reached(request)):
+                reached.set()
+                go_on.wait(60)
+                return "reset"
+
+        self.proxy.fault = hold
+        process = self.start(*args)
+        assert reached.wait(60)
+        self.proxy.fault = lambda _: None
+        return process, go_on
+
+    def misbehave(self):
+        """Makes every other request fail, so that each kind of request meets each fault. Returns their counts."""
+        seen, turns, counts = collections.Counter(), collections.Counter(), collections.Counter()
+
+        def fault(request):
+            same = (request.method, request.path, request.range)
+            seen[same] += 1
+            if seen[same] % 2:
+                kind = (request.method, request.path.partition("?")[2][:8])
+                turns[kind] += 1
+                chosen = FAULTS[turns[kind] % len(FAULTS)]
+                counts[chosen] += 1
+                return chosen
+
+        self.proxy.fault = fault
+        return counts
+
+
+@pytest.fixture(scope="module")
+def server():
+    with s3_server() as port:
+        keys = {"aws_access_key_id": KEY_ID, "aws_secret_access_key": SECRET, "region_name": "us-east-1"}
+        config = Config(proxies={}, defaults_mode="standard")
+        yield port, boto3.client("s3", endpoint_url=f"http://127.0.0.1:{port}", config=config, **keys)
+
+
+@pytest.fixture
+def s3(server, tmp_path):
+    bucket = Bucket(*server, tmp_path)
+    yield bucket
+    bucket.proxy.shutdown()
+    bucket.proxy.server_close()
+
+
+@pytest.mark.parametrize(
+    "flags", [[], ["--format", "mindrecord"], ["--vocab-order", "frequency", "--buckets", "auto"]]
+)
+def test_output_has_the_bytes_of_a_local_compile(s3, flags):
+    s3.put("in/a b%20é.jsonl.gz", gzip.compress(jsonl(records(300))))
+    s3.put("in/b.parquet", parquet(records(300, 1), row_group_size=100))
+    job = ["compile", f"{s3.url}/in", "test=" + s3.put("test.jsonl", jsonl(records(50, 2))), *flags]
+    s3.run(*job, "--out", "local")
+    s3.proxy.requests.clear()
+    s3.run(*job, "--out", f"{s3.url}/out/")
+    assert s3.files("out") == local_files(s3.folder / "local")
+    puts = [request.path.split("/out/")[1] for request in s3.proxy.requests if request.method == "PUT"]
+    assert [puts[0], *puts[-2:]] == [CLAIM, "data/_SUCCESS", MANIFEST]
+    assert not any(b"hush" in content for content in s3.files("out").values())
+    assert not local_files(s3.temporary)
+    assert "650 rows" in s3.run("verify", f"{s3.url}/out")
+
+
+def test_objects_read_as_the_same_files_do(s3):
+    rows = with_ballast(2000, 2000)
+    contents = {"a.jsonl": jsonl(rows), "b.parquet": parquet(rows, row_group_size=700, data_page_size=4096)}
+    for name, content in contents.items():
+        (s3.folder / name).write_bytes(content)
+        s3.put(name, content)
+    s3.run("compile", *contents, "--keep", "ballast", "--out", "near")
+    s3.run("compile", *(f"{s3.url}/{name}" for name in contents), "--keep", "ballast", "--out", "far")
+    near, far = local_files(s3.folder / "near"), local_files(s3.folder / "far")
+    far[MANIFEST] = far[MANIFEST].replace(f"{s3.url}/".encode(), b"")
+    assert near == far
+    assert all(request.range for request in s3.proxy.requests if request.method == "GET")
+    assert len(s3.proxy.requests) < 60
+
+
+@pytest.mark.parametrize(
+    ("pattern", "expected"),
+    [
+        ("in", ["in/a.jsonl", "in/b.json", "in/lang=en/c.jsonl"]),
+        ("in/*.jsonl", ["in/a.jsonl"]),
+        ("in/**/*.jsonl", ["in/a.jsonl", "in/lang=en/c.jsonl"]),
+        ("in/lang=??", ["in/lang=en/c.jsonl"]),
+        ("in/_d.jsonl", ["in/_d.jsonl"]),
+        ("in[1].jsonl", ["in[1].jsonl"]),
+    ],
+)
+def test_prefixes_and_globs(s3, pattern, expected):
+    for key in ["a.jsonl", "b.json", "lang=en/c.jsonl", "_d.jsonl", ".e/f.jsonl", "README.md"]:
+        s3.put(f"in/{key}", jsonl(records(3)))
+    s3.put("in[1].jsonl", jsonl(records(3)))
+    for marker in ["in/", "in/lang=en/", "in/empty/", "in/_SUCCESS"]:
+        s3.put(marker, b"")
+    s3.run("compile", f"{s3.url}/{pattern}", "--out", "out")
+    sources = json.loads((s3.folder / "out" / MANIFEST).read_text())["sources"]
+    assert [source["path"] for source in sources] == [f"{s3.url}/{key}" for key in expected]
+
+
+def test_vocabulary_encode_and_verify(s3):
+    train, out = s3.put("train.jsonl", jsonl(records(200))), f"{s3.url}/out"
+    for place in ["local", out]:
+        s3.run("compile", train, "--out", place)
+    assert s3.run("encode", out, stdin="w1 w2 new\n") == s3.run("encode", "local", stdin="w1 w2 new\n")
+    other = s3.put("other.jsonl", jsonl(records(50, 1)))
+    s3.run("compile", other, "--vocab", out, "--out", "far")
+    s3.run("compile", other, "--vocab", "local", "--out", "near")
+    assert local_files(s3.folder / "far/data") == local_files(s3.folder / "near/data")
+
+    files = s3.files("out")
+    flipped, short, missing = [name for name in files if name.startswith("data/split")][:3]
+    s3.put(f"out/{flipped}", files[flipped][::-1])
+    s3.put(f"out/{short}", files[short][:-1])
+    s3.client.delete_object(Bucket=s3.name, Key=f"out/{missing}")
+    s3.put("out/data/extra.parquet", b"")
+    s3.put("out/data/", b"")
+    s3.put("outer/neighbour", b"x")
+    faults = s3.run("verify", out, status=1).splitlines()[1:]
+    expected = [
+        f"{flipped}: its checksum",
+        f"{short}: it has",
+        f"{missing}: the file is missing",
+        "extra.parquet: a stray",
+    ]
+    assert len(faults) == 4 and all(part in fault for part, fault in zip(expected, faults, strict=True)), (
+        faults
+    )
+
+
+def test_through_dropped_connections_and_503s(s3):
+    s3.put("in/a.jsonl", jsonl(with_ballast(500, 20_000)))
+    s3.put("in/b.parquet", parquet(with_ballast(100, 20_000)))
+    job = ["compile", f"{s3.url}/in", "--keep", "ballast", "--buckets", "none", "--compression", "none"]
+    s3.run(*job, "--out", "local")
+    counts = s3.misbehave()
+    s3.run(*job, "--out", f"{s3.url}/out")
+    s3.run("verify", f"{s3.url}/out")
+    assert s3.files("out") == local_files(s3.folder / "local")
+    assert any("partNumber=2" in request.path for request in s3.proxy.requests)
+    assert all(counts[fault] > 3 for fault in FAULTS)
+
+
+def test_a_write_whose_answer_is_lost_counts(s3):
+    train, seen = s3.put("train.jsonl", jsonl(with_ballast(450, 20_000))), set()
+
+    def lose_first(request):
+        if request.method in ("PUT", "POST") and (request.method, request.path) not in seen:
+            seen.add((request.method, request.path))
+            return "lost"
+
+    s3.proxy.fault = lose_first
+    s3.run(
+        "compile",
+        train,
+        "--keep",
+        "ballast",
+        "--buckets",
+        "none",
+        "--compression",
+        "none",
+        "--out",
+        f"{s3.url}/out",
+    )
+    s3.run("verify", f"{s3.url}/out")
+    assert CLAIM not in s3.files("out")
+
+
+@pytest.mark.parametrize("write", [jsonl, parquet])
+def test_a_changed_input_is_noticed_and_nothing_stays(s3, write):
+    content = write(with_ballast(2000, 1000))
+    train, gets = s3.put("train", content), itertools.count()
+
+    def replace(request):
+        if request.range and "/train" in request.path and next(gets) == 1:
+            s3.put("train", content[::-1])
+
+    s3.proxy.fault = replace
+    message = s3.run("compile", train, *MANY_SHARDS, "--out", f"{s3.url}/out", status=1)
+    assert "changed while it was being read" in message and "damaged" not in message
+    assert not s3.files("out") and not local_files(s3.temporary)
+
+
+def test_a_failed_upload_removes_the_rest(s3):
+    train = s3.put("train.jsonl", jsonl(with_ballast(450, 20_000)))
+    s3.proxy.fault = lambda request: "403" if "partNumber=2" in request.path else None
+    flags = ["--keep", "ballast", "--buckets", "none", "--compression", "none"]
+    message = s3.run("compile", train, *flags, "--out", f"{s3.url}/out", status=1)
+    assert "train-00000.parquet: object storage: the server answered 403" in message
+    assert not s3.files("out") and not s3.client.list_multipart_uploads(Bucket=s3.name).get("Uploads")
+
+
+def test_a_slow_server_holds_the_run_back_and_a_signal_clears_it(s3):
+    job = ["compile", s3.put("train.jsonl", jsonl(records(10_000))), *MANY_SHARDS, "--out", f"{s3.url}/out"]
+    process, go_on = s3.start_until(lambda request: "train-00008" in request.path, *job)
+    time.sleep(1)
+    waiting = [name for name in local_files(s3.temporary) if name.endswith(".parquet")]
+    assert 0 < len(waiting) <= 6 and not any("00000" in name for name in waiting)
+    process.send_signal(signal.SIGINT)
+    go_on.set()
+    assert process.wait(60) == 128 + signal.SIGINT
+    assert not s3.files("out") and not local_files(s3.temporary)
+
+
+@pytest.mark.parametrize("moment", ["train-00003", "_SUCCESS", "manifest"])
+def test_rivals_and_killed_runs(s3, moment):
+    out = f"{s3.url}/out"
+    job = ["compile", s3.put("train.jsonl", jsonl(records(2000))), *MANY_SHARDS, "--out", out]
+    process, go_on = s3.start_until(lambda request: moment in request.path, *job)
+    elsewhere = s3.folder / "another machine"
+    elsewhere.mkdir()
+    assert "another run is writing here" in s3.run(*job, status=1)
+    process.kill()
+    process.wait()
+    go_on.set()
+    assert "delete everything under this prefix" in s3.run(*job, status=1, TMPDIR=str(elsewhere))
+    assert "not a Shardwright dataset" in s3.run("verify", out, status=1)
+    assert ("data/_SUCCESS" in s3.files("out")) == (moment == "manifest")
+
+    s3.run(*job[:2], "--out", out)
+    s3.run("verify", out)
+    assert CLAIM not in s3.files("out") and not local_files(s3.temporary)
+
+
+def test_the_conditional_put_decides_a_race(s3):
+    def get_there_first(request):
+        if request.method == "PUT":
+            s3.put(f"out/{CLAIM}", b"a rival")
+
+    train = s3.put("train.jsonl", jsonl(records(10)))
+    s3.proxy.fault = get_there_first
+    assert "another run is writing here" in s3.run("compile", train, "--out", f"{s3.url}/out", status=1)
+    assert s3.files("out") == {CLAIM: b"a rival"}
+
+
+def test_a_prefix_in_use_is_left_alone(s3):
+    job = ["compile", s3.put("mine/data/train.jsonl", jsonl(records(10))), "--out"]
+    s3.run(*job, f"{s3.url}/out")
+    before = s3.files("out"), s3.files("mine")
+    assert "already holds a dataset" in s3.run(*job, f"{s3.url}/out", status=1)
+    assert "--overwrite" in s3.run(*job, f"{s3.url}/out", "--overwrite", status=2)
+    assert "is not empty" in s3.run(*job, f"{s3.url}/mine", status=1)
+    assert before == (s3.files("out"), s3.files("mine"))
+
+
+def test_tls(s3):
+    certificate = s3.proxy.secure(s3.folder)
+    s3.env["AWS_ENDPOINT_URL"] = s3.proxy.url
+    job = ["compile", s3.put("train.jsonl", jsonl(records(10))), "--out", f"{s3.url}/out"]
+    assert "certificate" in s3.run(*job, status=1, AWS_MAX_ATTEMPTS="1")
+    s3.run(*job, SSL_CERT_FILE=str(certificate))
+    assert MANIFEST in s3.files("out")
+
+
+def test_messages_say_why_and_keep_secrets(s3):
+    train = s3.put("train.jsonl", jsonl(records(10)))
+    for url in [f"s3://id:hush/hush@{s3.name}/x", f"{train}?X-Amz-Signature=hush"]:
+        places = [[url, "--out", "out"], [train, "--out", url]]
+        places += [
+            [train, flag, url, "--out", "out"]
+            for flag in ["--vocab", "--rejects", "--recipe", "--tokenizer", "--vectors"]
+        ]
+        for args in [["verify", url], *(["compile", *place] for place in places)]:
+            s3.run(*args, status=2)
+    job = ["compile", train, "--out", "out"]
+    endpoint = s3.proxy.url.replace("//", "//id:hush@")
+    assert "AWS_ENDPOINT_URL must" in s3.run(*job, status=1, AWS_ENDPOINT_URL=endpoint)
+    assert not any(request.method == "PUT" for request in s3.proxy.requests)
+    assert "no such bucket" in s3.run("compile", "s3://absent/x", "--out", "out", status=1)
+    assert "no object has this name" in s3.run("compile", train + "x", "--out", "out", status=1)
+    assert "empty" in s3.run("compile", s3.put("nothing.csv", b""), "--out", "out", status=1)
+    for fault, expected in [
+        ("403", "check AWS_ACCESS_KEY_ID"),
+        ("503", "503 (tried 2 times)"),
+        ("reset", "check the network"),
+    ]:
+        s3.proxy.fault = lambda _, fault=fault: fault
+        assert expected in s3.run(*job, status=1, AWS_MAX_ATTEMPTS="2")
