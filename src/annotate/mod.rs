@@ -7,6 +7,7 @@ mod annotation;
 mod api;
 mod conll;
 mod conllu;
+mod decoded;
 mod entities;
 mod export;
 mod json;
