@@ -1,0 +1,79 @@
+"""Times carrying a treebank's annotations over to fresh English tokens, in Shardwright and in spaCy.
+
+spaCy is timed on the alignment alone: its import, the parsing of the file, tokenizing and building each
+`Example` are left out. Shardwright's time is the whole command on one thread, shards written.
+Needs SHARDWRIGHT_BIN and SHARDWRIGHT_DATA.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import spacy
+from spacy.training import Example
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "checks"))
+from annotated_records import records
+
+TARGET = 30
+
+
+def spacy_seconds(path: Path, runs: int) -> tuple[float, float]:
+    """The best times for building the examples, and for aligning them."""
+    nlp, sentences = spacy.blank("en"), records(path)
+    building, aligning = [], []
+    for _ in range(runs):
+        start = time.perf_counter()
+        examples = [Example.from_dict(nlp.make_doc(record["text"]), record) for record in sentences]
+        built = time.perf_counter()
+        for example in examples:
+            for attribute in ["LEMMA", "POS", "TAG", "MORPH"]:
+                example.get_aligned(attribute)
+            example.get_aligned_parse(projectivize=True)
+            example.get_aligned_sent_starts()
+        building.append(built - start)
+        aligning.append(time.perf_counter() - built)
+    return min(building), min(aligning)
+
+
+def shardwright_seconds(path: Path, copies: int, runs: int) -> float:
+    """The best time for each copy of the file."""
+    times = []
+    with tempfile.TemporaryDirectory() as folder:
+        corpus = Path(folder, "train.conllu")
+        corpus.write_bytes(path.read_bytes() * copies)
+        command = [os.environ["SHARDWRIGHT_BIN"], "compile", str(corpus), "--out", f"{folder}/out"]
+        flags = "--preset ud --annotations lemma,upos,xpos,feats,head,deprel,sent_start --tokenizer en"
+        for _ in range(runs):
+            start = time.perf_counter()
+            options = [*flags.split(), "--projectivize", "--threads", "1", "--overwrite"]
+            subprocess.run([*command, *options], check=True, capture_output=True)
+            times.append(time.perf_counter() - start)
+    return min(times) / copies
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--copies", type=int, default=20, help="of the file, for Shardwright")
+    parser.add_argument("--runs", type=int, default=3)
+    options = parser.parse_args()
+    path = Path(os.environ["SHARDWRIGHT_DATA"], "annotated/en_ewt-ud-dev.conllu")
+    count = len(records(path))
+    building, aligning = spacy_seconds(path, options.runs)
+    ours = shardwright_seconds(path, options.copies, options.runs)
+    for name, seconds in [
+        ("spaCy: tokenize, build and align", building + aligning),
+        ("spaCy: align only", aligning),
+        ("Shardwright: the whole command", ours),
+    ]:
+        print(f"{name:34}{count / seconds:10,.0f} sentences/s {seconds / ours:6.1f}x Shardwright's time")
+    if (building + aligning) / ours < TARGET:
+        sys.exit(f"Shardwright is less than {TARGET} times as fast")
+
+
+if __name__ == "__main__":
+    main()
