@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use crate::fields::{ColumnPlan, FieldStage, Setup, TablePlan, Tokenizers};
+use crate::fields::{ColumnPlan, FieldStage, Meaning, Setup, TablePlan, Tokenizers};
 use crate::ids::Slots;
 use crate::read::{Role, Wanted};
 use crate::recipe::{Ids, Recipe};
@@ -82,7 +82,8 @@ impl Plan {
 
     /// Whether this column of a segment is as long as the row, and so is padded with it.
     pub fn is_bucketed(&self, column: usize) -> bool {
-        self.fields[self.by].columns.contains(&column) && self.columns[column].pad.is_some()
+let plan = &self.columns[column];
+self.fields[self.by].columns.contains(&column) && plan.pad.is_some() && plan.meaning != Meaning::Parts
     }
 }
 

@@ -17,7 +17,7 @@ use crate::dataset::{
 use crate::download::Watch;
 use crate::engine::{Growth, Linker, Plan, Slot, Table};
 use crate::error::AtPath;
-use crate::fields::{AnyTokenizer, Meaning};
+use crate::fields::AnyTokenizer;
 use crate::ids::vectors::{Rows, VectorFile};
 use crate::shard::{BatchSlice, digest};
 use crate::{Error, Result};
@@ -37,7 +37,7 @@ pub(super) fn column_records(plan: &Plan) -> Vec<ColumnRecord> {
             kind: spec.kind,
             ids: table.map(|table| plan.tables[table].name.clone()),
             pad: column.and_then(|column| column.pad),
-            bucketed: at.is_some_and(|at| plan.is_bucketed(at) && plan.columns[at].meaning != Meaning::Parts),
+            bucketed: at.is_some_and(|at| plan.is_bucketed(at)),
         }
     };
     plan.output.iter().map(record).collect()

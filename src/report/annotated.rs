@@ -21,15 +21,13 @@ pub(super) fn example(
     let shift = if is_shifted { (bucket as usize).saturating_sub(length) } else { 0 };
     for (name, composite) in &manifest.composites {
         let ids: Vec<i32> = list(name).iter().filter_map(|id| id.as_i64()?.try_into().ok()).collect();
-        let tags = ids.chunks(composite.parts.len().max(1)).skip(shift).take(length);
+        let tags = ids.chunks(composite.parts.len().max(1));
         decoded.insert(name.clone(), tags.map(|ids| composite.spell(ids)).collect());
     }
     let mut row = stored.clone();
     row.extend(decoded.clone());
-    for name in ["head", "span_start", "span_end"] {
-        let unshifted = list(name).iter().map(|place| place.as_u64()?.checked_sub(shift as u64));
-        row.insert(name.to_owned(), unshifted.collect());
-    }
+let heads = list("head").iter().map(|head| head.as_u64()?.checked_sub(shift as u64));
+row.insert("head".into(), heads.collect());
     // A hashed token has no text, so its id stands for it.
     if !decoded.contains_key(&field.name) {
         row.insert(field.name.clone(), list(&field.name).iter().map(Value::to_string).collect());

@@ -87,11 +87,7 @@ fn declare(
 ) -> Result<Vec<ColumnPlan>> {
     let name = &word_for(&layer);
     let lengths = |pad| ColumnPlan::ids(&format!("{name}_lengths"), None, pad);
-    let list = |name: &str, table, meaning| ColumnPlan {
-        table,
-        meaning,
-        ..ColumnPlan::plain(name, ColumnType::Int32List)
-    };
+    let list = |name: &str, table| ColumnPlan { table, ..ColumnPlan::plain(name, ColumnType::Int32List) };
     let vocabulary = |name: &str, specials: usize, order| {
         let specials = Some(STANZA_SPECIALS[..specials].iter().map(|&special| special.to_owned()).collect());
         TablePlan::vocabulary(name, &VocabSpec { specials, order: Some(order), ..VocabSpec::default() })
@@ -119,7 +115,7 @@ fn declare(
             ]
         }
         AnnotationLayer::Chars => {
-            vec![list(name, table(vocabulary(name, 4, VocabOrder::StanzaChars))?, Meaning::Plain), lengths(0)]
+            vec![list(name, table(vocabulary(name, 4, VocabOrder::StanzaChars))?), lengths(0)]
         }
         AnnotationLayer::Lemma | AnnotationLayer::Link => {
             vec![ColumnPlan::ids(name, table(vocabulary(name, 2, VocabOrder::FirstSeen))?, IGNORED)]
@@ -133,12 +129,12 @@ fn declare(
         }
         AnnotationLayer::SentStart | AnnotationLayer::Space => vec![ColumnPlan::ids(name, None, IGNORED)],
         AnnotationLayer::Spans => vec![
-            list("span_start", None, Meaning::Positions),
-            list("span_end", None, Meaning::Positions),
-            list("span_label", table(classes("span_label", &[]))?, Meaning::Plain),
-            list("span_group", table(classes("span_group", &[]))?, Meaning::Plain),
+            list("span_start", None),
+            list("span_end", None),
+            list("span_label", table(classes("span_label", &[]))?),
+            list("span_group", table(classes("span_group", &[]))?),
         ],
-        AnnotationLayer::Cats => vec![list(name, table(classes(name, &[]))?, Meaning::Plain)],
+        AnnotationLayer::Cats => vec![list(name, table(classes(name, &[]))?)],
     })
 }
 

@@ -7,7 +7,7 @@ use super::Settings;
 use super::record::Tokenized;
 use crate::Result;
 use crate::annotate::{Layer, Owner, Span};
-use crate::fields::{IGNORED, mismatch};
+use crate::fields::{IGNORED, Meaning, mismatch};
 use crate::ids::{Entries, Murmur, Slots};
 use crate::recipe::{AnnotationLayer, Ids, LabelPieces};
 use crate::shard::Column;
@@ -140,7 +140,7 @@ impl Writer {
                     let layer = if *layer == AnnotationLayer::Xpos { Layer::Xpos } else { Layer::Feats };
                     row.tags(layer, false, out, &mut tables[table]);
                     // The number of parts is known only once the training split has been counted.
-                    row.per_token(next()?.0, IGNORED, |_| IGNORED);
+                    row.per_token(next()?.0, 1, |_| 1);
                 }
                 AnnotationLayer::Deprel => row.tags(Layer::Deprel, true, out, &mut tables[table]),
                 AnnotationLayer::Link => row.tags(Layer::Link, true, out, &mut tables[table]),
@@ -179,7 +179,7 @@ impl Writer {
         for (column, plan) in columns.iter_mut().zip(&settings.columns) {
             let Column::Int32List(list) = column else { continue };
             list.end_row();
-            if let Some(table) = plan.table {
+if let Some(table) = plan.table.filter(|_| plan.meaning != Meaning::PartCounts) {
                 list.row(list.len() - 1).split(|entry| *entry < 0).for_each(|run| tables[table].count(run));
             }
         }
