@@ -24,7 +24,9 @@ def treebank_words(path: Path) -> list[list[list[str]]]:
 def treebank(path: Path) -> Iterator[Record]:
     for block, words in zip(blocks(path), treebank_words(path), strict=True):
         record: Record = {
-            key: ["" if word[at] == "_" and (key != "lemmas" or word[1] != "_") else word[at] for word in words]
+            key: [
+                "" if word[at] == "_" and (key != "lemmas" or word[1] != "_") else word[at] for word in words
+            ]
             for key, at in COLUMNS.items()
         }
         record["text"] = next(line[9:] for line in block if line.startswith("# text = "))
@@ -37,7 +39,12 @@ def tagged_words(path: Path) -> Iterator[Record]:
     for block in blocks(path):
         words, tags = zip(*(line.split("\t") for line in block), strict=True)
         starts = [True] + [False] * (len(words) - 1)
-        yield {"text": " ".join(words), "words": list(words), "entities": iob_to_biluo(tags), "sent_starts": starts}
+        yield {
+            "text": " ".join(words),
+            "words": list(words),
+            "entities": iob_to_biluo(tags),
+            "sent_starts": starts,
+        }
 
 
 def prodigy(path: Path) -> Iterator[Record]:

@@ -14,6 +14,7 @@ import spacy
 from annotated_records import blocks, records, spells_its_text, treebank_words
 from spacy.tokens import Doc
 from spacy.training import Example, biluo_to_iob, offsets_to_biluo_tags
+from tokenizers import Tokenizer
 
 DATA = Path(os.environ.get("SHARDWRIGHT_DATA", ""))
 pytestmark = [
@@ -21,14 +22,20 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore:.*W030"),
 ]
 NLP = spacy.blank("en")
-ENGLISH, CZECH, FRENCH = TREEBANKS = ["en_ewt-ud-dev.conllu", "cs_pud-ud-test.conllu", "fr_gsd-ud-test.conllu"]
+ENGLISH, CZECH, FRENCH = TREEBANKS = [
+    "en_ewt-ud-dev.conllu",
+    "cs_pud-ud-test.conllu",
+    "fr_gsd-ud-test.conllu",
+]
 WNUT, PRODIGY = ENTITIES = ["wnut17_train.conll", "prodigy_fashion_eval.jsonl"]
 ATTRIBUTES = {"lemma": "LEMMA", "upos": "POS", "xpos": "TAG"}
 TREE = "lemma,upos,xpos,feats,head,deprel,sent_start"
 
 
 def shardwright(*arguments):
-    run = subprocess.run([os.environ["SHARDWRIGHT_BIN"], *map(str, arguments)], capture_output=True, text=True)
+    run = subprocess.run(
+        [os.environ["SHARDWRIGHT_BIN"], *map(str, arguments)], capture_output=True, text=True
+    )
     assert run.returncode == 0, run.stderr
     return run.stdout
 
@@ -58,11 +65,15 @@ def compile_rows(out, *arguments):
         if "feats" in row:
             parts = manifest["composites"]["feats"]["parts"]
             row["morph"] = [
-                None if ids[0] < 0 else {f"{part['key']}={part['values'][i]}" for part, i in zip(parts, ids) if i != 2}
+                None
+                if ids[0] < 0
+                else {f"{part['key']}={part['values'][i]}" for part, i in zip(parts, ids) if i != 2}
                 for ids in per_token(row, "feats")
             ]
         for column in row.keys() & {*names, "head", "sent_start"}:
-            row[column] = [None if i == -100 else names[column][i] if column in names else i for i in row[column]]
+            row[column] = [
+                None if i == -100 else names[column][i] if column in names else i for i in row[column]
+            ]
     return splits["train"]
 
 
@@ -112,7 +123,10 @@ def assert_tree(row, example):
 @pytest.mark.parametrize("name", TREEBANKS)
 def test_treebanks_equal_spacy(tmp_path, name, tokenizer):
     flags = [DATA / "annotated" / name, "--preset", "ud", *choose(tokenizer)]
-    plain, lifted = compile_rows(tmp_path / "a", *flags), compile_rows(tmp_path / "b", *flags, "--projectivize")
+    plain, lifted = (
+        compile_rows(tmp_path / "a", *flags),
+        compile_rows(tmp_path / "b", *flags, "--projectivize"),
+    )
     refused = 0
     for record, row, lifted_row in zip(read(name), plain, lifted, strict=True):
         example = example_of(record, tokenizer)
@@ -133,7 +147,11 @@ def test_a_multi_word_token_aligns_as_its_surface_form(tmp_path):
     for block, record, row in zip(blocks(path), read(FRENCH), rows, strict=True):
         surfaces = {int(m[1]) - 1: m[3] for line in block if (m := re.match(r"(\d+)-(\d+)\t([^\t]+)", line))}
         joined = {at: form for at, form in surfaces.items() if form != "".join(record["words"][at : at + 2])}
-        groups = [[at, at + 1] if at in joined else [at] for at in range(len(record["words"])) if at - 1 not in joined]
+        groups = [
+            [at, at + 1] if at in joined else [at]
+            for at in range(len(record["words"]))
+            if at - 1 not in joined
+        ]
         place = {at: number for number, group in enumerate(groups) for at in group}
         merged = {"text": record["text"], "words": [joined.get(at, record["words"][at]) for at, *_ in groups]}
         for key in ["lemmas", "pos", "heads"]:
@@ -164,7 +182,9 @@ def test_entities_equal_spacy(tmp_path, name, tokenizer):
         assert (row["ner"], iob2_row["ner"]) == (tags, biluo_to_iob(tags))
         assert row["sent_start"] == visible(example, example.get_aligned_sent_starts())
         lost += len(example.y.ents) - len(entities)
-    assert json.loads((tmp_path / "a/_meta/manifest.json").read_text())["splits"]["train"]["misaligned"] == lost
+    assert (
+        json.loads((tmp_path / "a/_meta/manifest.json").read_text())["splits"]["train"]["misaligned"] == lost
+    )
 
 
 @pytest.mark.parametrize("mode", ["missing", "expand", "contract"])
@@ -172,16 +192,23 @@ def test_offsets_without_words_equal_spacy(tmp_path, mode):
     """Every other entity loses its last character, so that it misses a boundary."""
     tasks = map(json.loads, (DATA / "annotated" / PRODIGY).read_text("utf-8").splitlines())
     items = [
-        {"text": task["text"], "entities": [[s["start"], s["end"] - at % 2, s["label"]] for s in task["spans"]]}
+        {
+            "text": task["text"],
+            "entities": [[s["start"], s["end"] - at % 2, s["label"]] for s in task["spans"]],
+        }
         for at, task in enumerate(tasks)
     ]
     path = write_lines(tmp_path / "in.jsonl", items)
-    for item, row in zip(items, compile_rows(tmp_path / "out", path, "--preset", "ner", "--misaligned", mode)):
+    for item, row in zip(
+        items, compile_rows(tmp_path / "out", path, "--preset", "ner", "--misaligned", mode)
+    ):
         example = example_of(item, "en")
         tags = example.get_aligned_ner()
         if mode != "missing":
             found = [example.x.char_span(*entity, alignment_mode=mode) for entity in item["entities"]]
-            moved = [(s.start_char, s.end_char, s.label_) if s else e for s, e in zip(found, item["entities"])]
+            moved = [
+                (s.start_char, s.end_char, s.label_) if s else e for s, e in zip(found, item["entities"])
+            ]
             tags = offsets_to_biluo_tags(example.x, moved)
         assert row["ner"] == [None if tag == "-" else tag for tag in visible(example, tags)]
 
@@ -201,7 +228,11 @@ def documents(name):
         if not doc.has_annotation("DEP"):
             tokens = record["token_annotation"]
             starts = [True if token.i == 0 else token.is_sent_start for part in parts for token in part]
-            record["token_annotation"] = {"ORTH": tokens["ORTH"], "SPACY": tokens["SPACY"], "SENT_START": starts}
+            record["token_annotation"] = {
+                "ORTH": tokens["ORTH"],
+                "SPACY": tokens["SPACY"],
+                "SENT_START": starts,
+            }
         yield record
 
 
@@ -210,8 +241,17 @@ def test_documents_spans_links_and_sentences_equal_spacy(tmp_path, name):
     items = list(documents(name))
     examples = [example_of(item, "en") for item in items]
     for item in items:
-        item["doc_annotation"]["links"] = {str(key): ids for key, ids in item["doc_annotation"]["links"].items()}
-    flags = [write_lines(tmp_path / "in.jsonl", items), "--preset", "ud", "--tokenizer", "en", "--annotations"]
+        item["doc_annotation"]["links"] = {
+            str(key): ids for key, ids in item["doc_annotation"]["links"].items()
+        }
+    flags = [
+        write_lines(tmp_path / "in.jsonl", items),
+        "--preset",
+        "ud",
+        "--tokenizer",
+        "en",
+        "--annotations",
+    ]
     rows = compile_rows(tmp_path / "a", *flags, "sent_start,spans,link")
     parts = iter(compile_rows(tmp_path / "b", *flags, f"{TREE},ner", "--split-sentences"))
     for number, (example, row) in enumerate(zip(examples, rows, strict=True)):
@@ -236,7 +276,6 @@ def test_the_library_equals_spacy(tmp_path, name):
     for example in examples:
         capitals = [token for token in example.x if token.is_title]
         example.x.ents = [example.x.char_span(t.idx, t.idx + len(t), "person") for t in capitals]
-        example.y = Example.from_dict(example.x, Example(example.y, example.y).to_dict()).y
     files = [
         write_lines(tmp_path / f"{side}.jsonl", (Example(doc, doc).to_dict() for doc in docs))
         for side, docs in [("x", [e.x for e in examples]), ("y", [e.y for e in examples])]
@@ -245,12 +284,19 @@ def test_the_library_equals_spacy(tmp_path, name):
     lines = subprocess.run(command, cwd=Path(__file__).parent, check=True, stdout=subprocess.PIPE).stdout
 
     def runs(doc):
-        return [doc[start:end] for start in range(len(doc)) for end in range(start + 1, min(len(doc), start + 3) + 1)]
+        return [
+            doc[start:end]
+            for start in range(len(doc))
+            for end in range(start + 1, min(len(doc), start + 3) + 1)
+        ]
 
     for example, ours in zip(examples, map(json.loads, lines.splitlines()), strict=True):
         for key, check_label in [("same_label", True), ("any_label", False)]:
-            assert ours[key] == [[e.start_char, e.end_char, e.label_] for e in example.get_matching_ents(check_label)]
-        if any(token.is_space for token in example.x):
+            assert ours[key] == [
+                [e.start_char, e.end_char, e.label_] for e in example.get_matching_ents(check_label)
+            ]
+        # spaCy drops a span that crosses a line break, which Shardwright keeps.
+        if any(token.is_space and token.text.strip(" ") for token in example.x):
             continue
         for key, spans in [
             ("runs_in_gold", example.get_aligned_spans_x2y(runs(example.x), allow_overlap=True)),
@@ -258,6 +304,51 @@ def test_the_library_equals_spacy(tmp_path, name):
             ("disjoint_runs_in_predicted", example.get_aligned_spans_y2x(runs(example.y))),
         ]:
             assert ours[key] == [[span.start, span.end] for span in spans], key
+
+
+@pytest.mark.parametrize("name", TREEBANKS + ENTITIES)
+def test_show_gives_to_dict_from_both_formats(tmp_path, name):
+    preset = "ud" if name in TREEBANKS else "ner"
+    shown = []
+    for kind in ["parquet", "mindrecord"]:
+        shardwright(
+            "compile",
+            DATA / "annotated" / name,
+            "--preset",
+            preset,
+            "--format",
+            kind,
+            "--out",
+            tmp_path / kind,
+        )
+        shown.append(shardwright("show", tmp_path / kind, "--all", "--json"))
+    assert shown[0] == shown[1]
+    for record, line in zip(read(name), shown[0].rstrip("\n").split("\n"), strict=True):
+        ours, theirs = json.loads(line), example_of(record, None).to_dict()
+        # spaCy's guess of the spaces goes astray at a multi-word token, and sees none in other whitespace.
+        if not spells_its_text(record) or re.search(r"[^\S ]", record["text"]) and "spaces" not in record:
+            theirs["token_annotation"]["SPACY"] = ours["token_annotation"]["SPACY"]
+        theirs["token_annotation"]["SPACY"][-1] = record["text"][-1].isspace()
+        assert {key: ours[key] for key in theirs} == theirs
+
+
+@pytest.mark.parametrize("model", ["google-bert/bert-base-uncased", "openai-community/gpt2"])
+def test_each_word_labels_one_subword(tmp_path, model):
+    tokenizer = Tokenizer.from_pretrained(model).compile()
+    flags = [
+        DATA / "annotated" / WNUT,
+        "--preset",
+        "ner",
+        "--tag-scheme",
+        "iob2",
+        "--tokenizer",
+        f"hf:{model}",
+    ]
+    for record, row in zip(read(WNUT), compile_rows(tmp_path / "out", *flags), strict=True):
+        assert row["input_ids"] == list(tokenizer.encode(record["text"]).ids)
+        words = zip(record["words"], biluo_to_iob(record["entities"]), strict=True)
+        kept = [tag for word, tag in words if tokenizer.encode(word, add_special_tokens=False).ids]
+        assert [tag for tag in row["ner"] if tag is not None] == kept
 
 
 @pytest.mark.parametrize(("train", "test"), [(CZECH, ENGLISH), (ENGLISH, FRENCH), (FRENCH, CZECH)])
@@ -279,7 +370,10 @@ def test_composites_and_characters_have_stanzas_ids(tmp_path, train, test):
     characters = stanza.CharVocab(words["train"], idx=1)
     for column, vocabulary in vocabularies.items():
         assert [part["size"] for part in manifest["composites"][column]["parts"]] == vocabulary.lens()
-        assert any(warning.startswith(f"test: in {column},") for warning in manifest["warnings"]) or test == FRENCH
+        assert (
+            any(warning.startswith(f"test: in {column},") for warning in manifest["warnings"])
+            or test == FRENCH
+        )
     for split, rows in splits.items():
         for sentence, row in zip(words[split], rows, strict=True):
             assert per_token(row, "chars") == [characters.map(word[1]) for word in sentence]

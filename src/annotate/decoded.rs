@@ -22,7 +22,8 @@ impl Annotation {
         let mut strings = |name: &str| -> Vec<Span> {
             column(name).iter().map(|value| this.strings.add(value.as_str().unwrap_or_default())).collect()
         };
-        let (forms, tags, labels, groups) = (strings(ids), strings("ner"), strings("span_label"), strings("span_group"));
+        let (forms, tags, labels, groups) =
+            (strings(ids), strings("ner"), strings("span_label"), strings("span_group"));
         for (layer, name) in LAYERS {
             this.layers[layer as usize] = strings(name);
         }
@@ -35,7 +36,8 @@ impl Annotation {
         let bounds = column("span_start").iter().zip(column("span_end"));
         for ((start, end), (label, group)) in bounds.zip(labels.into_iter().zip(groups)) {
             let words = place(start).zip(place(end)).map(|(start, end)| Span { start, end });
-            let words = words.filter(|words| words.start < words.end && words.end as usize <= this.words.len());
+            let words =
+                words.filter(|words| words.start < words.end && words.end as usize <= this.words.len());
             this.spans.push(Mention { words, label, group, ..Mention::default() });
         }
         this

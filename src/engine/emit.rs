@@ -99,16 +99,19 @@ impl Emitter<'_> {
                 for entry in &list.values {
                     match usize::try_from(*entry) {
                         Ok(entry) => values.extend_from_slice(&parts[entry * width..][..*width]),
-Err(_) => values.extend(repeat_n(IGNORED, *width)),
+                        Err(_) => values.extend(repeat_n(IGNORED, *width)),
                     }
                 }
                 list.values = values;
                 list.ends.iter_mut().for_each(|end| *end *= width);
             }
-            (Meaning::PartCounts, Some(map)) => { list.values.iter_mut().filter(|count| **count > 0).for_each(|count| *count = map.width as i32); }
-            (Meaning::Positions, _)
-                if self.pad == Pad::Left && self.plan.is_bucketed(column) =>
-            {
+            (Meaning::PartCounts, Some(map)) => {
+                list.values
+                    .iter_mut()
+                    .filter(|count| **count > 0)
+                    .for_each(|count| *count = map.width as i32);
+            }
+            (Meaning::Positions, _) if self.pad == Pad::Left && self.plan.is_bucketed(column) => {
                 for (at, row) in self.rows.iter().enumerate() {
                     let padding = self.bucket.saturating_sub(self.segment.rows[*row].length) as i32;
                     let span = list.span(at..at + 1);

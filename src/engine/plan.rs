@@ -82,8 +82,8 @@ impl Plan {
 
     /// Whether this column of a segment is as long as the row, and so is padded with it.
     pub fn is_bucketed(&self, column: usize) -> bool {
-let plan = &self.columns[column];
-self.fields[self.by].columns.contains(&column) && plan.pad.is_some() && plan.meaning != Meaning::Parts
+        let plan = &self.columns[column];
+        self.fields[self.by].columns.contains(&column) && plan.pad.is_some() && plan.meaning != Meaning::Parts
     }
 }
 

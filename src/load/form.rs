@@ -115,8 +115,8 @@ impl Form {
             }
         } else if let Some(lengths) = token_lengths(manifest, record) {
             Making::PerToken { lengths: self.read(lengths) }
-} else if name == "head" && record.bucketed && manifest.recipe.annotations().is_some() {
-Making::Heads
+        } else if name == "head" && record.bucketed && manifest.recipe.annotations().is_some() {
+            Making::Heads
         } else if record.pad.is_some() {
             Making::Sequence
         } else {

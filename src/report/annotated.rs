@@ -26,11 +26,17 @@ pub(super) fn example(
     }
     let mut row = stored.clone();
     row.extend(decoded.clone());
-let heads = list("head").iter().map(|head| head.as_u64()?.checked_sub(shift as u64));
-row.insert("head".into(), heads.collect());
-    // A hashed token has no text, so its id stands for it.
-    if !decoded.contains_key(&field.name) {
-        row.insert(field.name.clone(), list(&field.name).iter().map(Value::to_string).collect());
-    }
+    let heads = list("head").iter().map(|head| head.as_u64()?.checked_sub(shift as u64));
+    row.insert("head".into(), heads.collect());
+    // Characters keep the spelling of a word that is unknown, lower-cased or hashed.
+    let mut letters =
+        decoded.get("chars").and_then(Value::as_array).into_iter().flatten().flat_map(Value::as_str);
+    let word = |(at, id): (usize, &Value)| {
+        let count = list("chars_lengths").get(at).and_then(Value::as_u64).unwrap_or(0);
+        let spelled: String = letters.by_ref().take(count as usize).collect();
+        let named = decoded.get(&field.name).and_then(|names| names[at].as_str());
+        if spelled.is_empty() { named.map_or_else(|| id.to_string(), str::to_owned) } else { spelled }
+    };
+    row.insert(field.name.clone(), list(&field.name).iter().enumerate().map(word).collect());
     Some(Annotation::from_row(&row, &field.name).to_dict())
 }

@@ -1,5 +1,6 @@
 //! What a dataset looks like to a person.
 
+mod annotated;
 mod findings;
 mod inspect;
 mod rejects;

@@ -33,6 +33,9 @@ pub(crate) struct DecodedRow<'a> {
     pub stored: Map<String, Value>,
     /// The columns whose ids have names. What is missing is null.
     pub decoded: Map<String, Value>,
+    /// For annotated rows: the two keys of spaCy's `Example.to_dict`.
+    #[serde(flatten)]
+    example: Option<Value>,
 }
 
 /// What the numbers of a column stand for.
@@ -188,5 +191,13 @@ fn decode<'a>(
     }
     let source =
         row.place.and_then(|place| dataset.manifest().sources.get(usize::try_from(place.source).ok()?));
-    DecodedRow { split, bucket: row.bucket, file: source.map(|source| source.path.as_str()), stored, decoded }
+    let example = super::annotated::example(dataset.manifest(), row.bucket, &stored, &mut decoded);
+    DecodedRow {
+        split,
+        bucket: row.bucket,
+        file: source.map(|source| source.path.as_str()),
+        stored,
+        decoded,
+        example,
+    }
 }

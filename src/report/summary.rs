@@ -60,7 +60,7 @@ pub(super) fn inputs(manifest: &Manifest) -> Vec<String> {
         let columns = match (manifest.recipe.compat, field) {
             (Some(_), Field::Text(_)) => "the columns after the first".into(),
             (Some(_), _) => "column 1".into(),
-(None, Field::Text(text)) if text.annotations.is_some() => "annotated records".into(),
+            (None, Field::Text(text)) if text.annotations.is_some() => "annotated records".into(),
             (None, _) => field.columns().iter().map(named).collect::<Vec<_>>().join(" + "),
         };
         let kind = field.label().and_then(|(kind, _)| kind).map(|kind| format!(", as {}", word_for(kind)));

@@ -45,7 +45,8 @@ fn shown(site: &Site, dataset: &Compiled) -> Value {
 
 #[test]
 fn every_column_is_padded_with_the_ids() {
-    let dataset = site().compile("a.conllu --preset ud --buckets 6");
+    let site = site();
+    let dataset = site.compile("a.conllu --preset ud --buckets 6");
     let row = &dataset.rows("train")[0];
     assert_eq!(row["input_ids"], json!([2, 3, 4, 5, 6, 0]));
     assert_eq!(row["head"], json!([0, 3, 3, 0, 0, -100]));
@@ -68,12 +69,14 @@ fn what_a_cut_leaves_dangling_is_missing() {
 
 #[test]
 fn heads_follow_the_padding() {
-    let dataset = site().compile("a.conllu --preset ud --buckets 7 --pad left");
+    let site = site();
+    let dataset = site.compile("a.conllu --preset ud --buckets 7 --pad left");
     assert_eq!(dataset.column("train", "head"), json!([[-100, -100, 2, 5, 5, 2, 2]]));
     let loaded = |pad, max_length| {
         let mut options = LoaderOptions::default();
         (options.pad, options.max_length) = (Some(pad), max_length);
-        let batch = Dataset::open(&dataset.path).unwrap().loader("train", &options).unwrap().next().unwrap().unwrap();
+        let batch =
+            Dataset::open(&dataset.path).unwrap().loader("train", &options).unwrap().next().unwrap().unwrap();
         let head = batch.get("head").unwrap();
         let Values::Int32(heads) = &head.values else { panic!("heads are not int32") };
         (heads.clone(), batch.get("feats").unwrap().shape.clone())
@@ -87,7 +90,10 @@ fn subwords_are_labelled_first_or_all() {
     let site = site();
     let compile = |flags| site.compile(&format!("--tokenizer pieces.json --pad none {flags}"));
     assert_eq!(names(&compile("a.txt --preset ner"), "ner"), ["- O B-LOC L-LOC - O -"]);
-    assert_eq!(names(&compile("a.txt --preset ner --label-pieces all"), "ner"), ["- O B-LOC I-LOC L-LOC O -"]);
+    assert_eq!(
+        names(&compile("a.txt --preset ner --label-pieces all"), "ner"),
+        ["- O B-LOC I-LOC L-LOC O -"]
+    );
     let tree = compile("a.conllu --preset ud");
     assert_eq!(tree.column("train", "head"), json!([[-100, 1, -100, 4, 1, 1, -100]]));
     assert_eq!(names(&tree, "deprel"), ["- root - - obl punct -"]);
@@ -97,7 +103,10 @@ fn subwords_are_labelled_first_or_all() {
 
 #[test]
 fn misaligned_entities_are_listed() {
-    let site = Site::with("a.jsonl", "{\"text\": \"a\"}\n\n{\"text\": \"à New Yorkshire\", \"entities\": [[2, 10, \"LOC\"]]}");
+    let site = Site::with(
+        "a.jsonl",
+        "{\"text\": \"a\"}\n\n{\"text\": \"à New Yorkshire\", \"entities\": [[2, 10, \"LOC\"]]}",
+    );
     let compile = |mode| site.compile(&format!("a.jsonl --preset ner --pad none --misaligned {mode}"));
     assert_eq!(names(&compile("expand"), "ner"), ["-", "O B-LOC L-LOC"]);
     assert_eq!(names(&compile("contract"), "ner"), ["-", "O U-LOC O"]);
@@ -105,7 +114,10 @@ fn misaligned_entities_are_listed() {
     assert_eq!(names(&dataset, "ner"), ["-", "O - -"]);
     assert_eq!(dataset.manifest["splits"]["train"]["misaligned"], 1);
     let list = std::fs::read_to_string(dataset.path.join("_meta/misaligned.jsonl")).unwrap();
-    assert_holds(&list, &[r#""file":"a.jsonl""#, r#""line":3"#, r#""start":2,"end":10"#, r#""text":"New York""#]);
+    assert_holds(
+        &list,
+        &[r#""file":"a.jsonl""#, r#""line":3"#, r#""start":2,"end":10"#, r#""text":"New York""#],
+    );
     site.run("verify out2").succeeds();
     site.refuses("a.jsonl --preset ner --misaligned reject", 1, &["line 3", "\"New York\" (LOC)"]);
 }
@@ -153,7 +165,9 @@ fn both_formats_give_back_the_example() {
 
 #[test]
 fn the_bytes_do_not_depend_on_threads() {
-    let sentence = |number: usize| TREEBANK.replace("Past", &format!("T{}", number / 700)).replace("voir", &number.to_string());
+    let sentence = |number: usize| {
+        TREEBANK.replace("Past", &format!("T{}", number / 700)).replace("voir", &number.to_string())
+    };
     let site = Site::with("a.conllu", (0..9000).map(sentence).collect::<String>());
     let files = |threads| site.compile(&format!("a.conllu --preset ud --threads {threads}")).files();
     assert_eq!(files(1), files(3));
@@ -165,5 +179,8 @@ fn new_text_is_encoded_as_training_was() {
     site.compile("a.txt --preset ner");
     let ids = |line, input| serde_json::from_str::<Value>(&site.feed(line, input).succeeds().stdout).unwrap();
     assert_eq!(ids("encode out0", "in Yorkshire!")["input_ids"], json!([2, 4, 1]));
-    assert_eq!(ids("encode out0 --jsonl", r#"{"words": ["New", "in Yorkshire"]}"#)["input_ids"], json!([3, 1]));
+    assert_eq!(
+        ids("encode out0 --jsonl", r#"{"words": ["New", "in Yorkshire"]}"#)["input_ids"],
+        json!([3, 1])
+    );
 }

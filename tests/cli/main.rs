@@ -1,5 +1,6 @@
 //! The real program, run in scratch folders. One binary with a module for each topic, so that it links once.
 
+mod annotated;
 mod common;
 #[cfg(unix)]
 mod faults;

@@ -179,7 +179,7 @@ impl Writer {
         for (column, plan) in columns.iter_mut().zip(&settings.columns) {
             let Column::Int32List(list) = column else { continue };
             list.end_row();
-if let Some(table) = plan.table.filter(|_| plan.meaning != Meaning::PartCounts) {
+            if let Some(table) = plan.table.filter(|_| plan.meaning != Meaning::PartCounts) {
                 list.row(list.len() - 1).split(|entry| *entry < 0).for_each(|run| tables[table].count(run));
             }
         }
