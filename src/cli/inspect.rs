@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use super::terminal::print;
+use crate::error::AtPath;
 use crate::report::{Inspection, inspect_mindrecord};
-use crate::{Dataset, Result};
+use crate::{Dataset, Error, Result};
 
 /// Describe a dataset: rows, buckets, padding, classes, vocabulary, sizes, and what looks wrong
 #[derive(clap::Args)]
@@ -19,18 +20,27 @@ pub(super) struct Args {
     /// Print the manifest, the findings and the figures from the shards as JSON
     #[arg(long)]
     json: bool,
+    /// Write a page with charts, findings and sample rows, which needs no network
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
     /// Read no shard: leave out lengths, class balance and the use of ids
-    #[arg(long)]
+    #[arg(long, conflicts_with = "html")]
     quick: bool,
 }
 
 impl Args {
     pub fn run(self) -> Result<()> {
         if self.dir.is_file() {
+            if self.html.is_some() {
+                return Err(Error::usage("--html takes a dataset's folder, not a single file"));
+            }
             return print(&inspect_mindrecord(&self.dir, self.json)?);
         }
         let dataset = Dataset::open(&self.dir)?;
         let inspection = Inspection::new(&dataset, self.quick)?;
+        if let Some(file) = &self.html {
+            std::fs::write(file, inspection.page()?).at(file)?;
+        }
         print(&if self.json { inspection.json()? } else { inspection.text() })
     }
 }

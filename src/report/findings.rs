@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::rejects::Reason;
 use super::survey::{IdKind, IdUse, Label, Survey};
 use super::text::{counted, grouped};
 use super::walk::has_places;
@@ -39,7 +40,7 @@ pub(super) fn findings(manifest: &Manifest, survey: &Survey) -> Vec<Finding> {
     manifest.warnings.iter().for_each(|text| all.add(Level::Warning, text.clone()));
     manifest.hints.iter().for_each(|text| all.add(Level::Hint, text.clone()));
     for (name, split) in manifest.splits_in_order() {
-        all.losses(name, split);
+        all.truncation(name, split);
         all.unknown(name, split);
     }
     if let Some((split, lengths)) = manifest.splits.get(training).zip(survey.lengths.get(training)) {
@@ -47,6 +48,7 @@ pub(super) fn findings(manifest: &Manifest, survey: &Survey) -> Vec<Finding> {
     }
     survey.labels.iter().for_each(|label| all.balance(label));
     survey.ids.iter().for_each(|ids| all.ids(ids));
+    all.empty_rows(&survey.reasons);
     all.vectors();
     all.found.sort_by_key(|finding| finding.level);
     all.found
@@ -106,7 +108,7 @@ impl Findings<'_> {
         );
     }
 
-    fn losses(&mut self, name: &str, split: &SplitRecord) {
+    fn truncation(&mut self, name: &str, split: &SplitRecord) {
         let (rows, recipe) = (split.rows, &self.manifest.recipe);
         let cut = share(rows.truncated, rows.written);
         if cut >= 1.0 {
@@ -118,9 +120,13 @@ impl Findings<'_> {
             };
             self.advise(Level::Warning, format!("{name}: {cut:.0}% of rows are truncated"), remedy);
         }
-        let empty = share(rows.skipped.saturating_sub(split.overflowed), rows.read);
-        if empty >= 5.0 {
-            let fact = format!("{name}: {empty:.0}% of rows were skipped for having no text");
+    }
+
+    fn empty_rows(&mut self, reasons: &[Reason]) {
+        let read = self.manifest.splits.values().map(|split| split.rows.read).fold(0, u64::saturating_add);
+        let empty = reasons.iter().find(|reason| reason.first.reason == "no text");
+        if let Some(empty) = empty.map(|reason| share(reason.rows, read)).filter(|empty| *empty >= 5.0) {
+            let fact = format!("{empty:.0}% of rows were skipped for having no text");
             self.advise(Level::Warning, fact, "check that --text names the right columns");
         }
     }

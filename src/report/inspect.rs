@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::findings::{Finding, findings};
 use super::summary::summary;
-use super::survey::{IdKind, IdUse, Label, Survey};
+use super::survey::{CLASSES_SHOWN, IdKind, IdUse, Label, Survey};
 use super::text::{counted, grouped, left_table, one_line, percent, pretty_json, size, table, token};
 use crate::bucket::Lengths;
 use crate::dataset::manifest::{Manifest, SplitRecord};
@@ -14,7 +14,6 @@ use crate::recipe::word_for;
 use crate::shard::describe_mindrecord;
 use crate::{Dataset, Result};
 
-const CLASSES_SHOWN: usize = 12;
 const UNKNOWN_SHOWN: usize = 8;
 
 pub(crate) struct Inspection<'a> {
@@ -164,7 +163,7 @@ pub(super) fn spread_rows(label: &Label, splits: &[&str]) -> Vec<Vec<String>> {
 }
 
 fn label_rows(label: &Label, splits: &[&str]) -> Vec<Vec<String>> {
-    let ids = label.commonest(splits.first().unwrap_or(&""));
+    let ids = label.ranked(splits.first().unwrap_or(&""));
     if ids.is_empty() {
         return spread_rows(label, splits);
     }

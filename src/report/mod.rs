@@ -3,6 +3,7 @@
 mod annotated;
 mod findings;
 mod inspect;
+mod page;
 mod rejects;
 mod rows;
 mod show;

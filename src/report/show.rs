@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::rows::DecodedRow;
-use super::text::{counted, labelled, left_table, one_line, token};
+use super::text::{counted, labelled, left_table, one_line, spaced};
 use crate::dataset::manifest::{ColumnRecord, Manifest};
 use crate::recipe::Recipe;
 
@@ -40,7 +40,7 @@ pub(super) fn by_order<'a, T>(recipe: &Recipe, field: &str, mut items: &'a [T]) 
 
 fn item(value: &Value) -> String {
     match value {
-        Value::String(text) => token(text),
+        Value::String(text) => text.clone(),
         Value::Null => "_".into(),
         other => other.to_string(),
     }
@@ -108,8 +108,8 @@ impl DecodedRow<'_> {
     pub fn text(&self, manifest: &Manifest, all_grams: bool) -> String {
         let Layout { heading, lines, by_token } = self.layout(manifest, all_grams);
         let lines = lines.into_iter().map(|(name, line)| match line {
-            Line::Items(items, 0) => (name, items.join(" ")),
-            Line::Items(items, more) => (name, format!("{} and {more} more", items.join(" "))),
+            Line::Items(items, 0) => (name, spaced(&items)),
+            Line::Items(items, more) => (name, format!("{} and {more} more", spaced(&items))),
             Line::Text(text) => (name, text),
         });
         let table: String = left_table(&by_token).lines().map(|line| format!("  {line}\n")).collect();

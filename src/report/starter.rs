@@ -11,7 +11,7 @@ const HEADING: &str = "\
 # To compile: shardwright compile --recipe FILE --out DIR
 ";
 /// Comments line up here, where the setting leaves room.
-const COMMENT_COLUMN: usize = 40;
+const COMMENT_COLUMN: usize = 42;
 
 fn comment(key: &str, value: &Value) -> Option<&'static str> {
     Some(match (key, value.as_str()) {
@@ -27,6 +27,7 @@ fn comment(key: &str, value: &Value) -> Option<&'static str> {
         ("base", _) => "subtracted from each label",
         ("edges", _) => "ladder, auto, mean+std, none, or a list such as [64, 128]",
         ("overflow", _) => "past the last edge: truncate, split, skip or reject",
+        ("shard_size", _) => "bytes, or a size such as \"64MB\"",
         ("pad", _) => "right, left or none",
         ("format", Some("parquet" | "mindrecord")) => "shards are parquet or mindrecord",
         _ => return None,

@@ -21,6 +21,8 @@ use crate::{Dataset, Result};
 const MOST_CLASSES: usize = 100_000;
 /// A vocabulary of tags is taken for a set of classes up to this size.
 const MOST_TAGS: u64 = 300;
+/// Reports name this many values of a label.
+pub(super) const CLASSES_SHOWN: usize = 12;
 const GROWTH_POINTS: u64 = 100;
 
 #[derive(Default, Serialize)]
@@ -94,7 +96,7 @@ impl Survey {
         let by = manifest.columns.iter().find(|column| column.bucketed);
         let labels: Vec<_> = manifest.columns.iter().filter(|column| is_label(manifest, column)).collect();
         let mut survey = Self {
-            labels: labels.iter().map(|column| Label::new(column)).collect(),
+            labels: labels.iter().map(|column| Label::new(manifest, column)).collect(),
             ids: by.and_then(|column| IdUse::new(manifest, column)),
             reasons: reasons(dataset)?,
             ..Self::default()
@@ -146,8 +148,9 @@ fn is_label(manifest: &Manifest, column: &ColumnRecord) -> bool {
 }
 
 impl Label {
-    fn new(column: &ColumnRecord) -> Self {
-        let single = column.kind != ColumnType::Int32List;
+    fn new(manifest: &Manifest, column: &ColumnRecord) -> Self {
+        // The MindSpore script's label is a list of one.
+        let single = column.kind != ColumnType::Int32List || manifest.recipe.compat.is_some();
         Self { column: column.name.clone(), single, names: BTreeMap::new(), splits: BTreeMap::new() }
     }
 
@@ -161,6 +164,15 @@ impl Label {
             self.splits.values().flat_map(|balance| balance.counts.keys()).copied().collect();
         ids.sort_unstable_by_key(|id| (std::cmp::Reverse(self.count(split, *id)), *id));
         ids.dedup();
+        ids
+    }
+
+    /// Its values in order if all can be shown, and the commonest first if not.
+    pub fn ranked(&self, split: &str) -> Vec<i64> {
+        let mut ids = self.commonest(split);
+        if ids.len() <= CLASSES_SHOWN {
+            ids.sort_unstable();
+        }
         ids
     }
 

@@ -52,6 +52,10 @@ pub(super) fn token(text: &str) -> String {
     if text.is_empty() || text.contains(char::is_whitespace) { format!("[{text}]") } else { text.into() }
 }
 
+pub(super) fn spaced(tokens: &[String]) -> String {
+    tokens.iter().map(|text| token(text)).collect::<Vec<_>>().join(" ")
+}
+
 /// `1234567` as `1,234,567`.
 pub(super) fn grouped(number: u64) -> String {
     let digits = number.to_string();

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::rows::{Names, split_named};
 use super::show::by_order;
-use super::text::{counted, labelled, one_line, token};
+use super::text::{counted, labelled, one_line, spaced};
 use crate::bucket::{Ladder, Lengths};
 use crate::engine::{Depth, Plan, Scanner, Segment, SplitPlan};
 use crate::fields::Refusal;
@@ -105,7 +105,7 @@ impl Trace {
                 } else {
                     lines.push((
                         stage.clone(),
-                        result.iter().map(|it| token(it)).collect::<Vec<_>>().join(" "),
+                        spaced(result),
                     ));
                 }
             }
@@ -233,8 +233,8 @@ impl Tracer<'_> {
                 ..field.clone()
             };
             let cut = TextField { max_tokens: field.max_tokens, ..off.clone() };
-            let lowered = TextField { lowercase: field.lowercase, ..cut.clone() };
-            let tagged = TextField { sentence_tags: field.sentence_tags, ..lowered.clone() };
+            let lowered = TextField { lowercase: field.lowercase.filter(|on| *on), ..cut.clone() };
+            let tagged = TextField { sentence_tags: field.sentence_tags.filter(|on| *on), ..lowered.clone() };
             let steps =
                 [("tokens", off), ("max-tokens", cut), ("lower case", lowered), ("sentences", tagged)];
             for (number, (stage, so_far)) in steps.iter().enumerate() {
