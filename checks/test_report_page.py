@@ -12,7 +12,18 @@ import tomllib
 import yaml
 
 SCRIPT = "<script>alert(1)</script>"
-CLASSES = ["no", "a: b", "null", "1e3", "- x", "#c", "it's \"so\" \\", "\x1b[31m\x85é\u2028😀", "x\n---\ny", SCRIPT]
+CLASSES = [
+    "no",
+    "a: b",
+    "null",
+    "1e3",
+    "- x",
+    "#c",
+    'it\'s "so" \\',
+    "\x1b[31m\x85é\u2028😀",
+    "x\n---\ny",
+    SCRIPT,
+]
 COLUMN = "yes: '><img src=x>"
 
 

@@ -103,10 +103,7 @@ impl Trace {
                     let names = [stage.clone()].into_iter().chain(std::iter::repeat(String::new()));
                     lines.extend(names.zip(result.iter().cloned()));
                 } else {
-                    lines.push((
-                        stage.clone(),
-                        spaced(result),
-                    ));
+                    lines.push((stage.clone(), spaced(result)));
                 }
             }
             lines.push(("ids".into(), column.ids.iter().map(i32::to_string).collect::<Vec<_>>().join(" ")));

@@ -4,3 +4,4 @@ mod annotated;
 mod common;
 #[cfg(unix)]
 mod faults;
+mod reports;

@@ -56,7 +56,9 @@ fn a_recipe_from_init_compiles_to_the_same_bytes_as_its_flags() {
     for flags in [
         format!("a.csv {WORDS}"),
         format!("a.csv {WORDS} --hash 99 --no-label --holdout dev=10% --buckets auto:3 --pad-id 7"),
-        format!("b.csv {WORDS} --header --text 1 --pair other --keep other --min-count 2 --format mindrecord"),
+        format!(
+            "b.csv {WORDS} --header --text 1 --pair other --keep other --min-count 2 --format mindrecord"
+        ),
         "a.csv --tokenizer pieces.json --max-tokens 9".into(),
         "a.csv --extend-vocab out0".into(),
     ] {
@@ -71,7 +73,12 @@ fn a_recipe_from_init_compiles_to_the_same_bytes_as_its_flags() {
 #[test]
 fn show_gives_back_every_row_in_input_order() {
     let site = corpus();
-    let layouts = ["--pad left --shard-size 2KB", "--format mindrecord", "--buckets none", "--buckets 8 --overflow split"];
+    let layouts = [
+        "--pad left --shard-size 2KB",
+        "--format mindrecord",
+        "--buckets none",
+        "--buckets 8 --overflow split",
+    ];
     for (number, flags) in layouts.iter().enumerate() {
         site.compile(&format!("a.csv {WORDS} --ngrams 1 --no-sentence-tags --label-kind class {flags}"));
         let (mut texts, mut last) = (vec![Vec::new(); 300], 0);
@@ -91,8 +98,12 @@ fn show_chooses_rows_and_tells_why_one_is_missing() {
     site.write("b.csv", "label,text\n1,w0 new\n2,\n");
     let dataset = site.compile(&format!("a.csv test=b.csv {WORDS}"));
     let shown = objects(site.run("show out0 --split train --bucket 32 --all --json"));
-    let in_bucket = dataset.rows("train").into_iter().filter(|row| row["bucket"] == 32).map(|row| row["row"].clone());
-    assert_eq!(shown.iter().map(|row| row["stored"]["row"].clone()).collect::<Value>(), in_bucket.collect::<Value>());
+    let in_bucket =
+        dataset.rows("train").into_iter().filter(|row| row["bucket"] == 32).map(|row| row["row"].clone());
+    assert_eq!(
+        shown.iter().map(|row| row["stored"]["row"].clone()).collect::<Value>(),
+        in_bucket.collect::<Value>()
+    );
     assert_eq!(objects(site.run("show out0 --json")).len(), 10);
     let run = site.run("show out0 --source b.csv --row 0,1").succeeds();
     assert_eq!(
@@ -109,11 +120,15 @@ fn show_chooses_rows_and_tells_why_one_is_missing() {
 fn the_survey_agrees_with_the_shards() {
     let site = corpus();
     let rows = site.compile(&format!("a.csv {WORDS} --hash 5000 --pad none")).rows("train");
-    let ids: Vec<_> = rows.iter().flat_map(|row| row["input_ids"].as_array().unwrap()).map(Value::as_i64).collect();
+    let ids: Vec<_> =
+        rows.iter().flat_map(|row| row["input_ids"].as_array().unwrap()).map(Value::as_i64).collect();
     let (mut seen, mut again) = (BTreeSet::new(), BTreeSet::new());
     again.extend(ids.into_iter().filter(|id| !seen.insert(*id)));
     let survey = &inspect(&site, "out0")["survey"];
-    assert_eq!([&survey["ids"]["used"], &survey["ids"]["used_once"]], [seen.len(), seen.len() - again.len()].map(Value::from).each_ref());
+    assert_eq!(
+        [&survey["ids"]["used"], &survey["ids"]["used_once"]],
+        [seen.len(), seen.len() - again.len()].map(Value::from).each_ref()
+    );
     assert_eq!(survey["ids"]["growth"].as_array().unwrap().last().unwrap(), &json!([300, seen.len()]));
     assert_eq!(survey["labels"][0]["splits"]["train"]["counts"], json!({"1": 100, "2": 100, "3": 100}));
     assert_eq!(survey["lengths"]["train"]["5"], rows.iter().filter(|row| row["length"] == 5).count());
@@ -126,10 +141,16 @@ fn the_flags_in_findings_do_what_they_promise() {
     site.compile(&format!("a.csv {WORDS} --buckets 128 --hash 3000"));
     let report = inspect(&site, "out0");
     assert_holds(&finding(&report, "start at 1"), &["--label-base 1"]);
-    let slots = finding(&report, "share their id").split(' ').skip_while(|word| *word != "--hash").nth(1).unwrap().to_owned();
+    let slots = finding(&report, "share their id")
+        .split(' ')
+        .skip_while(|word| *word != "--hash")
+        .nth(1)
+        .unwrap()
+        .to_owned();
     let better = site.compile(&format!("a.csv {WORDS} --buckets auto --hash {slots}"));
     let buckets = better.manifest["splits"]["train"]["buckets"].as_array().unwrap();
-    let [ids, padding] = ["ids", "padding"].map(|key| buckets.iter().map(|it| it[key].as_f64().unwrap()).sum::<f64>());
+    let [ids, padding] =
+        ["ids", "padding"].map(|key| buckets.iter().map(|it| it[key].as_f64().unwrap()).sum::<f64>());
     let promise = format!("--buckets auto would make it {:.0}%", 100.0 * padding / (ids + padding));
     assert_holds(&finding(&report, "padding"), &[&promise]);
     let used = inspect(&site, "out1")["survey"]["ids"]["used"].as_f64().unwrap();
@@ -155,11 +176,18 @@ fn trace_ends_in_the_row_that_compile_wrote() {
     let text = "A <b>Kettle</b> &amp; a lid. It boils, kettle";
     let site = Site::with("a.csv", format!("label,text\n1,\"{text}\"\n"));
     site.write("pieces.json", SUBWORDS);
-    let settings = ["--lowercase --ngrams 3", "--hash 1000 --buckets 12", "--tokenizer pieces.json --lowercase --max-tokens 3"];
+    let settings = [
+        "--lowercase --ngrams 3",
+        "--hash 1000 --buckets 12",
+        "--tokenizer pieces.json --lowercase --max-tokens 3",
+    ];
     let traces = [0, 1, 2].map(|number| {
         let row = site.compile(&format!("a.csv --pad none {}", settings[number])).rows("train").remove(0);
         let trace = objects(run_with(&site, &format!("trace out{number} --json"), &[text])).remove(0);
-        assert_eq!((&trace["columns"][0]["ids"], &trace["rows"][0]["bucket"]), (&row["input_ids"], &row["bucket"]));
+        assert_eq!(
+            (&trace["columns"][0]["ids"], &trace["rows"][0]["bucket"]),
+            (&row["input_ids"], &row["bucket"])
+        );
         assert_eq!(stage(&trace, "cleaned"), json!(["A Kettle & a lid. It boils, kettle"]));
         trace
     });
@@ -219,10 +247,18 @@ fn users_text_stays_text_on_the_terminal_and_in_the_page() {
     for (status, line) in lines {
         let run = site.feed(&line, "{}\n");
         assert_eq!(run.status, Some(status), "{line:?}: {}", run.stderr);
-        assert!(is_plain(&run.stdout) && is_plain(&run.stderr), "{line:?}: {:?} {:?}", run.stdout, run.stderr);
+        assert!(
+            is_plain(&run.stdout) && is_plain(&run.stderr),
+            "{line:?}: {:?} {:?}",
+            run.stdout,
+            run.stderr
+        );
     }
     let page = fs::read_to_string(site.path("page.html")).unwrap();
-    assert!(is_plain(&page) && ["<script", "http:", "https:", "src=", "href="].iter().all(|it| !page.contains(it)));
+    assert!(
+        is_plain(&page)
+            && ["<script", "http:", "https:", "src=", "href="].iter().all(|it| !page.contains(it))
+    );
     assert_holds(&page, &["&lt;script&gt;", "Lengths", "Balance of label", "Unknown words", "Rows left out"]);
     assert_eq!(objects(site.run(&format!("show {out} -n 1 --json")))[0]["decoded"]["label"], odd);
 }
@@ -245,9 +281,12 @@ fn a_closed_pipe_is_no_error() {
 #[test]
 fn every_command_has_examples_and_completions() {
     let site = Site::new();
-    let (help, script) = (site.run("--help").succeeds().stdout, site.run("completions fish").succeeds().stdout);
-    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-    let names = listed.filter(|line| !line.starts_with("   ")).filter_map(|line| line.split_whitespace().next());
+    let (help, script) =
+        (site.run("--help").succeeds().stdout, site.run("completions fish").succeeds().stdout);
+    let listed =
+        help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let names =
+        listed.filter(|line| !line.starts_with("   ")).filter_map(|line| line.split_whitespace().next());
     let names: Vec<&str> = names.filter(|name| *name != "help").collect();
     assert!(names.len() >= 10, "{help}");
     for name in names {
