@@ -9,6 +9,7 @@ import os
 import random
 import signal
 import subprocess
+import sys
 import threading
 import time
 import uuid
@@ -228,6 +229,69 @@ def test_vocabulary_encode_and_verify(s3):
     assert len(faults) == 4 and all(part in fault for part, fault in zip(expected, faults, strict=True)), (
         faults
     )
+
+
+def test_reports(s3):
+    rows = [*records(50), {"text": "", "label": 0}]
+    job = ["compile", s3.put("train.jsonl", jsonl(rows)), "--out"]
+    for place in ["local", f"{s3.url}/local"]:
+        s3.run(*job, place)
+    for command in [["show"], ["vocab"], ["inspect"], ["inspect", "--json"], ["trace", "w1 w2"]]:
+        near, far = (s3.run(command[0], place, *command[1:]) for place in ["local", f"{s3.url}/local"])
+        assert near == far.replace(f"{s3.url}/", "")
+
+
+LOAD = """
+import multiprocessing, sys
+import shardwright as sw
+
+near, far = map(sw.open, sys.argv[1:])
+
+def compare():
+    epochs = (dataset.loader("train", batch_size=64, shuffle=True, seed=1) for dataset in (near, far))
+    rows = 0
+    for ours, theirs in zip(*epochs, strict=True):
+        assert ours.keys() == theirs.keys() and all((ours[name] == theirs[name]).all() for name in ours)
+        rows += len(ours["row"])
+    assert rows == 3000
+
+compare()
+assert far.embeddings().any() and (near.embeddings() == far.embeddings()).all()
+workers = [multiprocessing.get_context("fork").Process(target=compare, daemon=True) for _ in range(2)]
+for worker in workers:
+    worker.start()
+compare()
+for worker in workers:
+    worker.join(60)
+    assert worker.exitcode == 0
+"""
+
+
+@pytest.mark.parametrize("shard_format", ["parquet", "mindrecord"])
+def test_the_loader_reads_ranges_through_faults_and_after_a_fork(s3, shard_format):
+    pytest.importorskip("shardwright")
+    (s3.folder / "vectors.txt").write_text("w1 1 2\nw2 3 4\n")
+    train = s3.put("train.jsonl", jsonl(records(3000)))
+    flags = [
+        "--format",
+        shard_format,
+        "--vectors",
+        "vectors.txt",
+        "--buckets",
+        "16,32",
+        "--shard-size",
+        "200KB",
+    ]
+    for place in ["local", f"{s3.url}/out"]:
+        s3.run("compile", train, *flags, "--out", place)
+    s3.proxy.requests.clear()
+    counts = s3.misbehave()
+    env = {**s3.env, "PYTHONPATH": os.environ.get("PYTHONPATH", "")}
+    subprocess.run(
+        [sys.executable, "-c", LOAD, s3.folder / "local", f"{s3.url}/out"], env=env, check=True, timeout=120
+    )
+    assert all(request.range for request in s3.proxy.requests if request.method == "GET")
+    assert all(counts[fault] for fault in FAULTS)
 
 
 def test_through_dropped_connections_and_503s(s3):

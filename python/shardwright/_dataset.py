@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import json
 import operator
 import os
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -89,7 +91,10 @@ class Dataset:
         """The pretrained vectors, row i for id i. Changing the array does not change the file."""
         import numpy as np
 
-        return np.asarray(np.load(self._native.embeddings_path(), mmap_mode="c"))
+        # NumPy maps only local files, and a mapping outlives its file's name.
+        with tempfile.NamedTemporaryFile() if "://" in self._path else contextlib.nullcontext() as copy:
+            path = self._native.embeddings_path(copy.name if copy else None)
+            return np.asarray(np.load(path, mmap_mode="c"))
 
     def encode(self, texts: Iterable[Text], column: str | None = None) -> list[NDArray[np.int32]]:
         """The ids that training saw for each text, unpadded.

@@ -30,9 +30,9 @@ impl Dataset {
         binding::summary(&self.0)
     }
 
-    fn embeddings_path(&self, py: Python<'_>) -> PyResult<PathBuf> {
+    fn embeddings_path(&self, py: Python<'_>, copy: Option<PathBuf>) -> PyResult<PathBuf> {
         let dataset = self.0.clone();
-        interruptible(py, None, move || binding::embeddings_path(&dataset))
+        interruptible(py, None, move || binding::embeddings_path(&dataset, copy))
     }
 
     fn vocabulary_size(&self, py: Python<'_>, column: String) -> PyResult<usize> {

@@ -2,9 +2,13 @@
 
 mod keywords;
 
+use std::fs::File;
+use std::io;
 use std::path::PathBuf;
 
+use crate::error::AtPath;
 use crate::recipe::Size;
+use crate::storage::Location;
 use crate::{Dataset, Encoder, Error, Recipe, Result};
 pub use keywords::{keywords, with_keywords};
 
@@ -35,11 +39,14 @@ pub fn summary(dataset: &Dataset) -> String {
     crate::report::summary(dataset)
 }
 
-/// The file of pretrained vectors, once it is known to be whole.
-pub fn embeddings_path(dataset: &Dataset) -> Result<PathBuf> {
+/// The file of pretrained vectors, once it is known to be whole. With `copy`, it is fetched to there.
+pub fn embeddings_path(dataset: &Dataset, copy: Option<PathBuf>) -> Result<PathBuf> {
     let record = dataset.manifest().embeddings.as_ref();
     let missing = || Error::usage("the dataset has no embeddings; compile it with --vectors");
-    dataset.checked(&record.ok_or_else(missing)?.path)
+    let path = dataset.checked(&record.ok_or_else(missing)?.path)?;
+    let Some(copy) = copy else { return Ok(path) };
+    io::copy(&mut Location::of(&path)?.stream()?, &mut File::create(&copy).at(&copy)?).at(path)?;
+    Ok(copy)
 }
 
 pub fn encode_json(encoder: &mut Encoder, record: &str) -> Result<Vec<(String, Vec<i32>)>> {

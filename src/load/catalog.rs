@@ -5,9 +5,12 @@ use std::thread;
 
 use crate::dataset::manifest::Manifest;
 use crate::shard::{ColumnType, ShardReader};
+use crate::storage::is_url;
 use crate::{Dataset, Error, Result};
 
 const MAX_READERS: usize = 8;
+/// These mostly wait for answers, so the number of cores says little.
+const REMOTE_READERS: usize = 16;
 /// What a full row group decodes to.
 const GROUP_BYTES: u64 = 1 << 20;
 
@@ -66,7 +69,7 @@ impl Bucket {
             let groups = reader.group_rows().iter().enumerate();
             Ok(groups.map(|(number, &rows)| Group { shard, number, rows }).collect::<Vec<_>>())
         };
-        Ok(in_parallel(&self.shards, |shards| shards.iter().map(of_shard).collect())?.concat())
+        Ok(in_parallel(dataset, &self.shards, |shards| shards.iter().map(of_shard).collect())?.concat())
     }
 
     /// About what its rows take in memory, unpadded. All columns count, so that choosing some of them does
@@ -94,10 +97,12 @@ pub(super) fn open(dataset: &Dataset, shard: usize) -> Result<ShardReader> {
 
 /// Gives each of a few threads a run of the items, and joins their results in order.
 pub(super) fn in_parallel<T: Sync, U: Send>(
+    dataset: &Dataset,
     items: &[T],
     work: impl Fn(&[T]) -> Result<Vec<U>> + Sync,
 ) -> Result<Vec<U>> {
-    let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_READERS);
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    let threads = if is_url(dataset.path()) { REMOTE_READERS } else { cores.min(MAX_READERS) };
     let mut runs = items.chunks(items.len().div_ceil(threads).max(1));
     let first = runs.next().unwrap_or_default();
     thread::scope(|scope| {

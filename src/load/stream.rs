@@ -109,7 +109,7 @@ impl<'a> Stream<'a> {
         }
         drop(order);
         let reading = self.reading;
-        self.held.extend(in_parallel(&picks, |picks| reading.read(picks))?);
+        self.held.extend(in_parallel(reading.dataset, &picks, |picks| reading.read(picks))?);
         Ok(())
     }
 }

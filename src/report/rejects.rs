@@ -1,13 +1,12 @@
 //! The rows that were not written, read back from their list.
 
-use std::fs::File;
 use std::io::BufReader;
 
 use serde::{Deserialize, Serialize};
 
 use crate::dataset::REJECTS;
 use crate::engine::Outcome;
-use crate::error::AtPath;
+use crate::storage::Location;
 use crate::{Dataset, Error, Result};
 
 const MOST_REASONS: usize = 50;
@@ -35,7 +34,7 @@ pub(super) struct Reason {
 
 pub(super) fn each_unwritten(dataset: &Dataset, mut visit: impl FnMut(Unwritten)) -> Result<()> {
     let path = dataset.checked(&dataset.layout().meta(REJECTS))?;
-    let list = serde_json::Deserializer::from_reader(BufReader::new(File::open(&path).at(&path)?));
+    let list = serde_json::Deserializer::from_reader(BufReader::new(Location::of(&path)?.stream()?));
     list.into_iter().try_for_each(|row| row.map(&mut visit)).map_err(|error| Error::dataset(&path, error))
 }
 

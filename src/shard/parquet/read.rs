@@ -17,6 +17,8 @@ use crate::shard::{Column, ColumnType};
 
 /// The footer's length, then the magic number.
 const TAIL: u64 = 8;
+/// Enough for the footer of most shards.
+const LIKELY_FOOTER: u64 = 128 << 10;
 
 /// Where a file's column chunks are.
 pub(in crate::shard) struct Directory {
@@ -25,6 +27,8 @@ pub(in crate::shard) struct Directory {
 
 impl Directory {
     pub fn read(source: &ByteSource) -> Result<(Outline, Self)> {
+        let gathered = source.gather(source.size().saturating_sub(LIKELY_FOOTER)..source.size())?;
+        let source = gathered.as_ref().unwrap_or(source);
         let tail_start = source.size().saturating_sub(TAIL);
         let [a, b, c, d, b'P', b'A', b'R', b'1'] = source.read(tail_start, TAIL)?[..] else {
             return Err(source.damaged("it does not end as a Parquet file does"));
