@@ -238,7 +238,7 @@ def test_reports(s3):
         s3.run(*job, place)
     for command in [["show"], ["vocab"], ["inspect"], ["inspect", "--json"], ["trace", "w1 w2"]]:
         near, far = (s3.run(command[0], place, *command[1:]) for place in ["local", f"{s3.url}/local"])
-        assert near == far.replace(f"{s3.url}/", "")
+        assert near == far.replace(f"{s3.url}/local", "local")
 
 
 LOAD = """
