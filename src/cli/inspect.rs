@@ -31,8 +31,10 @@ pub(super) struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         if self.dir.is_file() {
-            if self.html.is_some() {
-                return Err(Error::usage("--html takes a dataset's folder, not a single file"));
+            if self.html.is_some() || self.dir.extension().is_some_and(|it| it == "parquet" || it == "json") {
+                return Err(Error::usage(
+                    "give the dataset's folder; only a MindRecord file is described alone, and without --html",
+                ));
             }
             return print(&inspect_mindrecord(&self.dir, self.json)?);
         }

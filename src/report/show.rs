@@ -56,24 +56,53 @@ impl DecodedRow<'_> {
         format!("{file}, row {row}{}: {split}, bucket {bucket}, {ids}", part.unwrap_or_default())
     }
 
+    /// A column as decoded, or else as stored.
+    fn value(&self, name: &str) -> Option<&Value> {
+        self.decoded.get(name).or(self.stored.get(name))
+    }
+
+    /// A bucketed column's title and its cell for each token. `NAME_lengths` gives way to the lists that it
+    /// cuts `NAME` into.
+    fn per_token<'a>(&self, manifest: &Manifest, name: &'a str) -> Option<(&'a str, Vec<String>)> {
+        let own = self.value(name)?.as_array()?;
+        let flat = name.strip_suffix("_lengths").and_then(|flat| Some((flat, self.value(flat)?.as_array()?)));
+        Some(match flat {
+            None => (name, own.iter().map(item).collect()),
+            // Composite tags are decoded to one text for each token.
+            Some((flat, items)) if manifest.composites.contains_key(flat) => {
+                (flat, items.iter().map(item).collect())
+            }
+            Some((flat, items)) => {
+                let mut items = items.iter().map(item);
+                let list =
+                    |length: &Value| items.by_ref().take(length.as_u64().unwrap_or(0) as usize).collect();
+                (flat, own.iter().map(list).collect())
+            }
+        })
+    }
+
     pub(super) fn layout(&self, manifest: &Manifest, all_grams: bool) -> Layout {
-        let value = |column: &ColumnRecord| self.decoded.get(&column.name).or(self.stored.get(&column.name));
         let in_heading = |column: &ColumnRecord| {
             let own = self.stored.get(&column.name).is_some_and(Value::is_number);
             self.file.is_some() && own && ["length", "source", "row", "part"].contains(&column.name.as_str())
         };
-        let mut aligned: Vec<(&String, &Vec<Value>)> = (manifest.columns.iter())
+        let mut aligned: Vec<(&str, Vec<String>)> = (manifest.columns.iter())
             .filter(|column| column.bucketed && column.name != "token_type_ids")
-            .filter_map(|column| Some((&column.name, value(column)?.as_array()?)))
+            .filter_map(|column| self.per_token(manifest, &column.name))
             .collect();
         if aligned.len() < 2 {
             aligned.clear();
         }
+        let in_table = |name: &str| {
+            aligned
+                .iter()
+                .any(|(title, _)| [Some(name), name.strip_suffix("_lengths")].contains(&Some(title)))
+        };
         let mut lines = Vec::new();
         for column in manifest.columns.iter().filter(|column| !in_heading(column)) {
             let (name, stored) = (&column.name, self.stored.get(&column.name).unwrap_or(&Value::Null));
-            let text = match value(column) {
-                _ if aligned.iter().any(|(known, _)| *known == name) => continue,
+            let text = match self.value(name) {
+                _ if in_table(name) => continue,
                 Some(Value::Array(items)) => {
                     for (order, (title, run)) in
                         by_order(&manifest.recipe, name, items).into_iter().enumerate()
@@ -95,8 +124,8 @@ impl DecodedRow<'_> {
         }
         let tokens = aligned.first().map_or(0, |(_, items)| items.len());
         let cells =
-            |at| aligned.iter().map(|(_, items)| items.get(at).map(item).unwrap_or_default()).collect();
-        let names = (tokens > 0).then(|| aligned.iter().map(|(name, _)| (*name).clone()).collect());
+            |at: usize| aligned.iter().map(|(_, items)| items.get(at).cloned().unwrap_or_default()).collect();
+        let names = (tokens > 0).then(|| aligned.iter().map(|(name, _)| (*name).to_owned()).collect());
         Layout {
             heading: self.heading(),
             lines,

@@ -19,8 +19,6 @@ use crate::{Dataset, Result};
 
 /// Labels are counted one by one up to this many values.
 const MOST_CLASSES: usize = 100_000;
-/// A vocabulary of tags is taken for a set of classes up to this size.
-const MOST_TAGS: u64 = 300;
 /// Reports name this many values of a label.
 pub(super) const CLASSES_SHOWN: usize = 12;
 const GROWTH_POINTS: u64 = 100;
@@ -136,15 +134,10 @@ impl Survey {
     }
 }
 
+/// Whether the column holds a label, or a tag for each token.
 fn is_label(manifest: &Manifest, column: &ColumnRecord) -> bool {
-    let is_tag_set = |name: &String| {
-        manifest.classes.contains_key(name)
-            || manifest.vocabularies.get(name).is_some_and(|vocabulary| vocabulary.size <= MOST_TAGS)
-    };
-    match manifest.recipe.fields.iter().find(|field| field.name() == column.name) {
-        Some(field) => field.label().is_some(),
-        None => column.bucketed && column.ids.as_ref().is_some_and(is_tag_set),
-    }
+    column.ids.as_ref().is_some_and(|name| manifest.classes.contains_key(name))
+        || manifest.recipe.fields.iter().any(|field| field.name() == column.name && field.label().is_some())
 }
 
 impl Label {

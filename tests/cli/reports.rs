@@ -308,3 +308,17 @@ fn what_is_mistyped_gets_a_suggestion() {
     site.refuses("a.csv --recipe job.toml", 2, &["did you mean `edges`"]);
     site.refuses(&format!("a.csv {WORDS} --text txet"), 1, &["did you mean", "\"text\""]);
 }
+
+#[test]
+fn show_lays_annotations_out_by_token() {
+    let words =
+        "1\tCats\tcat\tNOUN\t_\tNumber=Plur\t2\tnsubj\t_\t_\n2\tnap\tnap\tVERB\t_\t_\t0\troot\t_\t_\n\n";
+    let site = Site::with("a.conllu", words);
+    site.compile(&format!("a.conllu --preset ud {WORDS}"));
+    let shown = site.run("show out0").succeeds().stdout;
+    let lines: Vec<String> =
+        shown.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
+    assert!(lines[1].starts_with("input_ids chars lemma upos xpos feats head deprel"), "{shown}");
+    assert!(lines[2].starts_with("Cats Cats cat NOUN _ Number=Plur 1 nsubj") && lines.len() == 4, "{shown}");
+    assert_eq!(inspect(&site, "out0")["survey"]["labels"][0]["names"], json!({"0": "NOUN", "1": "VERB"}));
+}

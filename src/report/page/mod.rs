@@ -143,14 +143,14 @@ impl Page<'_> {
             let share = |cells: u64| cells as f64 / ids.saturating_add(padding).max(1) as f64;
             for bucket in &split.buckets {
                 let padded = percent(bucket.padding, bucket.ids.saturating_add(bucket.padding));
-                let figure = format!("{}, {padded} padding", counted(bucket.rows, "row"));
+                let figure = format!("{}, {padded}", counted(bucket.rows, "row"));
                 let bar = Bar { series, filled: share(bucket.ids), faint: share(bucket.padding), figure };
                 buckets.entry(bucket.bucket).or_default().push(bar);
             }
         }
         let groups: Vec<_> =
             buckets.into_iter().map(|(bucket, bars)| Bars { name: grouped(bucket.into()), bars }).collect();
-        let note = "Each bucket's share of its split's cells. The faint part is padding.";
+        let note = "Each bucket's share of its split's cells. The faint part and the percentage are padding.";
         section("Padding by bucket", note, all([legend(&self.names()), bars(&groups, 0.0)]))
     }
 
