@@ -2,7 +2,7 @@
 
 use std::iter::repeat_n;
 
-use super::form::{Form, IGNORED, Making, Output, VALID};
+use super::form::{Form, IGNORED, Making, Output, Pointers, VALID};
 use super::gather::{gather, list};
 use super::stream::Rows;
 use super::{Array, Batch, PadSide, Values};
@@ -19,7 +19,11 @@ pub(super) fn assemble(form: &Form, edge: u32, rows: Rows<'_>) -> Result<Batch> 
     let count = rows.places.len().max(1);
     let mut arrays = Vec::with_capacity(form.outputs.len() + 1);
     for output in &form.outputs {
-        arrays.push((output.name.clone(), assembler.array(output)?));
+        let mut array = assembler.array(output)?;
+        if let Some(pointers) = output.pointers {
+            assembler.repoint(&mut array, output.column, pointers);
+        }
+        arrays.push((output.name.clone(), array));
     }
     let valid = Values::Bool(vec![!assembler.is_filler; count]);
     arrays.push((VALID.to_owned(), Array { shape: vec![count], values: valid }));
@@ -35,7 +39,7 @@ struct Assembler<'a> {
 
 impl Assembler<'_> {
     fn array(&self, output: &Output) -> Result<Array> {
-        let Output { name, column, making } = output;
+        let Output { name, column, making, .. } = output;
         let pad = [self.form.columns[*column].pad.unwrap_or_default()];
         let ints = |shape, values| Ok(Array { shape, values: Values::Int32(values) });
         match *making {
@@ -97,6 +101,27 @@ impl Assembler<'_> {
                     }
                 }
                 Ok(Array { shape, values: Values::Float32(values) })
+            }
+        }
+    }
+
+    /// Turns places in the stored rows into places in the batch's. Those past `max_length` are ignored.
+    fn repoint(&self, array: &mut Array, column: usize, Pointers { into, are_ends }: Pointers) {
+        let Values::Int32(values) = &mut array.values else { return };
+        let (whole, kept) = (self.lists(into, &[]), self.sequences(into, &[]));
+        let was_left = self.form.columns[into].bucketed && self.form.stored == Pad::Left;
+        let is_left = self.form.side == PadSide::Left && !self.form.flat;
+        let old_width = if was_left { self.edge } else { 0 };
+        let new_width = if is_left { self.width(into, &kept) } else { 0 };
+        let mut rest = &mut values[..];
+        for ((whole, kept), own) in whole.iter().zip(&kept).zip(self.sequences(column, &[])) {
+            let cells = array.shape.get(1).copied().unwrap_or(own.len());
+            for value in rest.split_off_mut(..cells).unwrap_or_default() {
+                *value = usize::try_from(*value)
+                    .ok()
+                    .and_then(|place| place.checked_sub(old_width.saturating_sub(whole.len())))
+                    .filter(|place| *place < kept.len() + usize::from(are_ends))
+                    .map_or(IGNORED, |place| (place + new_width.saturating_sub(kept.len())) as i32);
             }
         }
     }

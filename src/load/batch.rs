@@ -33,7 +33,10 @@ pub struct Array {
 /// | a number or text | `[rows]` |
 /// | a sequence | `[rows, width]`: the bucket's length if the shards are padded, or else the longest row's |
 /// | a list for each token | `[rows, width, longest list]`, padded on the right |
-/// | `multi` labels | `[rows, most labels]`, padded with -100 |
+/// | `multi` labels and spans | `[rows, most in a row]`, padded with -100 |
+///
+/// `head`, `span_start` and `span_end` are places in the row as the batch holds it, whichever side it is
+/// padded on. A place that `max_length` cuts off is -100.
 ///
 /// The last array is `valid`. It is false only for a filler, the one row that a rank gets when a short step
 /// has none for it. A filler's `row` and `source` are -1, its class labels are -100, and each of its

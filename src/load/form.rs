@@ -42,6 +42,16 @@ pub(super) struct Output {
     /// A position among the columns that are read.
     pub column: usize,
     pub making: Making,
+    pub pointers: Option<Pointers>,
+}
+
+/// Says that an array's values are places in a sequence, which move with its padding.
+#[derive(Clone, Copy)]
+pub(super) struct Pointers {
+    /// The column of that sequence.
+    pub into: usize,
+    /// Whether each is the place after an id.
+    pub are_ends: bool,
 }
 
 pub(super) struct Form {
@@ -100,6 +110,8 @@ impl Form {
         let name = &record.name;
         let column = self.read(record);
         let is_multi = |field: &Field| matches!(field, Field::Multi(_)) && field.name() == name;
+        let annotated = annotated_by(manifest, name);
+        let is_cats = annotated.is_some() && name == "cats";
         let making = if record.kind != ColumnType::Int32List {
             match name.as_str() {
                 LENGTH => Making::Length,
@@ -107,7 +119,7 @@ impl Form {
                 "part" => Making::Scalar { filler: 0 },
                 _ => Making::Scalar { filler: IGNORED },
             }
-        } else if manifest.recipe.fields.iter().any(is_multi) {
+        } else if is_cats || manifest.recipe.fields.iter().any(is_multi) {
             if options.multi_hot {
                 Making::MultiHot { classes: classes(manifest, name) }
             } else {
@@ -122,7 +134,10 @@ impl Form {
         } else {
             Making::List
         };
-        self.outputs.push(Output { name: name.clone(), column, making });
+        let pointers = annotated
+            .filter(|_| matches!(name.as_str(), "head" | "span_start" | "span_end"))
+            .map(|ids| Pointers { into: self.read(ids), are_ends: name == "span_end" });
+        self.outputs.push(Output { name: name.clone(), column, making, pointers });
 
         let (making, shared, suffix) = match making {
             Making::Sequence if options.flat => (Making::Offsets, "offsets", "offsets"),
@@ -134,9 +149,9 @@ impl Form {
             matches!(output.making, Making::Mask | Making::Offsets) && self.columns[output.column].bucketed
         };
         if !record.bucketed {
-            self.outputs.push(Output { name: format!("{name}_{suffix}"), column, making });
+            self.outputs.push(Output { name: format!("{name}_{suffix}"), column, making, pointers: None });
         } else if !self.outputs.iter().any(serves) {
-            self.outputs.push(Output { name: shared.to_owned(), column, making });
+            self.outputs.push(Output { name: shared.to_owned(), column, making, pointers: None });
         }
     }
 }
@@ -154,6 +169,13 @@ fn chosen<'a>(manifest: &'a Manifest, options: &LoaderOptions) -> Result<Vec<&'a
         })
     };
     names.iter().filter(|name| *name != VALID).map(stored).collect()
+}
+
+/// If the column is a layer of annotations, the ids that it annotates.
+fn annotated_by<'a>(manifest: &'a Manifest, column: &str) -> Option<&'a ColumnRecord> {
+    let field = manifest.recipe.text_fields().find(|field| field.annotations.is_some())?;
+    let is_field = manifest.recipe.fields.iter().any(|field| field.name() == column);
+    find(manifest, &field.name).filter(|_| !is_field)
 }
 
 /// The column that cuts this one into a list for each token. It is no field of its own.

@@ -4,4 +4,5 @@ mod annotated;
 mod common;
 #[cfg(unix)]
 mod faults;
+mod loading;
 mod reports;
