@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +52,7 @@ def prodigy(path: Path) -> Iterator[Record]:
     for task in map(json.loads, path.read_text("utf-8").splitlines()):
         tokens = task["tokens"]
         # spaCy counts offsets in the text that the words and single spaces spell.
-        spaces = [token["end"] != after["start"] for token, after in zip(tokens, tokens[1:])] + [False]
+        spaces = [token["end"] != after["start"] for token, after in pairwise(tokens)] + [False]
         tags = ["O"] * len(tokens)
         for span in task["spans"]:
             inside = [at for at, token in enumerate(tokens) if span["start"] <= token["start"] < span["end"]]

@@ -67,7 +67,11 @@ def compile_rows(out, *arguments):
             row["morph"] = [
                 None
                 if ids[0] < 0
-                else {f"{part['key']}={part['values'][i]}" for part, i in zip(parts, ids) if i != 2}
+                else {
+                    f"{part['key']}={part['values'][i]}"
+                    for part, i in zip(parts, ids, strict=False)
+                    if i != 2
+                }
                 for ids in per_token(row, "feats")
             ]
         for column in row.keys() & {*names, "head", "sent_start"}:
@@ -200,14 +204,15 @@ def test_offsets_without_words_equal_spacy(tmp_path, mode):
     ]
     path = write_lines(tmp_path / "in.jsonl", items)
     for item, row in zip(
-        items, compile_rows(tmp_path / "out", path, "--preset", "ner", "--misaligned", mode)
+        items, compile_rows(tmp_path / "out", path, "--preset", "ner", "--misaligned", mode), strict=False
     ):
         example = example_of(item, "en")
         tags = example.get_aligned_ner()
         if mode != "missing":
             found = [example.x.char_span(*entity, alignment_mode=mode) for entity in item["entities"]]
             moved = [
-                (s.start_char, s.end_char, s.label_) if s else e for s, e in zip(found, item["entities"])
+                (s.start_char, s.end_char, s.label_) if s else e
+                for s, e in zip(found, item["entities"], strict=False)
             ]
             tags = offsets_to_biluo_tags(example.x, moved)
         assert row["ner"] == [None if tag == "-" else tag for tag in visible(example, tags)]
@@ -260,7 +265,7 @@ def test_documents_spans_links_and_sentences_equal_spacy(tmp_path, name):
         spans = example.get_aligned_spans_y2x(example.y.spans["runs"], allow_overlap=True)
         ours = zip(row["span_start"], row["span_end"], row["span_label"], strict=True)
         assert list(ours) == [(span.start, span.end, span.label_) for span in spans]
-        for at, (sentence, part) in enumerate(zip(example.split_sents(), parts)):
+        for at, (sentence, part) in enumerate(zip(example.split_sents(), parts, strict=False)):
             assert (part["row"], part["part"]) == (number, at)
             assert part["input_ids"] == [token.text for token in sentence.x]
             if name in TREEBANKS:

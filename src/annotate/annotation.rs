@@ -10,6 +10,16 @@ pub(crate) type Reason = String;
 /// Positions are 32 bits wide, and a record's strings may be held twice.
 const MAX_RECORD_BYTES: usize = 1 << 30;
 
+/// A label is written out for each of its tokens.
+const MAX_LABEL_BYTES: usize = 1000;
+
+pub(super) fn check_label(label: &str) -> Result<(), Reason> {
+    match label.len() {
+        ..=MAX_LABEL_BYTES => Ok(()),
+        _ => Err(format!("a label is longer than the limit of {MAX_LABEL_BYTES} bytes")),
+    }
+}
+
 /// A run of bytes, words or tokens.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Span {

@@ -11,6 +11,12 @@ pub(crate) struct ConllColumns {
     pub tag: Option<usize>,
 }
 
+/// Whether a line that has one column is a word and a tag as a spreadsheet saves them.
+fn hides_a_tag(line: &str) -> bool {
+    line.rsplit_once([',', ';'])
+        .is_some_and(|(_, tag)| matches!(tag.as_bytes(), b"O" | [b'B' | b'I' | b'U', b'-', ..]))
+}
+
 impl Annotation {
     /// Reads the lines of one sentence. There are no comments and no quoting: `#` and `"` are words.
     pub(crate) fn read_conll(&mut self, block: &str, columns: ConllColumns) -> Result<(), Reason> {
@@ -30,6 +36,12 @@ impl Annotation {
                 let line = excerpt(line);
                 return Err(format!(
                     "columns of unequal length: {count} in {line:?}, after lines of {width}"
+                ));
+            }
+            if count == 1 && hides_a_tag(line) {
+                return Err(format!(
+                    "{:?} has one column; columns are separated by tabs or spaces",
+                    excerpt(line)
                 ));
             }
             let cell = |column: usize| {

@@ -3,6 +3,9 @@
 use super::annotation::{Annotation, Layer, Reason, Span};
 use super::locate::{Locator, excerpt};
 
+/// Each token that overlaps a multi-word token looks at all its words.
+const MAX_TOKEN_WORDS: usize = 100;
+
 /// A token of the text: one word, or a multi-word token.
 struct Surface<'a> {
     form: &'a str,
@@ -75,6 +78,11 @@ impl Annotation {
                     Some((first.parse::<usize>().ok()?, last.parse::<u32>().ok()? as usize))
                 };
                 match pair('-') {
+                    Some((first, last)) if last.saturating_sub(first) >= MAX_TOKEN_WORDS => {
+                        return Err(format!(
+                            "a multi-word token has more than the limit of {MAX_TOKEN_WORDS} words"
+                        ));
+                    }
                     Some((first, last)) if first == word + 1 && last >= first && !in_token => {
                         surfaces.push(Surface { form, words: Span::new(word, last), space_after });
                     }

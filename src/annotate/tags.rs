@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::annotation::{Annotation, Mention, Reason, Span};
+use super::annotation::{Annotation, Mention, Reason, Span, check_label};
 use super::locate::excerpt;
 
 /// How entities are written as one tag per token.
@@ -57,6 +57,7 @@ impl Annotation {
                     ));
                 }
             };
+            check_label(&tag[2..])?;
             let continues = open && matches!(action, b'I' | b'L' | b'E');
             match self.entities.last_mut() {
                 Some(Mention { bytes, words: Some(words), label, .. })

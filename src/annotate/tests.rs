@@ -92,11 +92,26 @@ fn broken_records_say_why() {
 fn tools_may_add_any_keys() {
     for record in [
         json!({"text": "é Ann", "spans": [{"start": 2, "end": 5, "label": "P", "x": 1}], "meta": {}}),
+        json!({"id": 1, "text": "é Ann", "entities": [[2.0, 5.0, "P"]], "tokens": []}),
         json!({"id": 1, "text": "é Ann", "label": [[2, 5, "P"]], "Comments": []}),
         json!({"id": 1, "text": "é Ann", "entities": [{"start_offset": 2, "end_offset": 5, "label": "P"}]}),
     ] {
         assert_eq!(json(record).entities()[0].text, "Ann");
     }
+}
+
+#[test]
+fn an_answer_hides_no_annotations_and_its_absence_invents_none() {
+    let answered = json(json!({"words": ["a"], "tags": ["N"], "answer": "accept"}));
+    assert_eq!(answered.agreed(Layer::Xpos, Span::new(0, 1)), Some("N"));
+    let task = json(json!({"text": "a", "tokens": [{"text": "a"}], "_task_hash": 1}));
+    assert_eq!(tags(&task, "a", Misaligned::Missing), "-");
+}
+
+#[test]
+fn commas_do_not_separate_columns() {
+    assert!(Annotation::from_conll("in,O\nParis,B-LOC").unwrap_err().to_string().contains("tabs or spaces"));
+    assert_eq!(Annotation::from_conll("1,000\n,").unwrap().text(), "1,000 ,");
 }
 
 #[test]

@@ -5,8 +5,8 @@ mod values;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use self::values::{Entries, Offset, Text, first_item, parse};
-use super::annotation::{Annotation, Layer, Mention, Reason, Span};
+use self::values::{Entries, Offset, Text, Whole, first_item, parse};
+use super::annotation::{Annotation, Layer, Mention, Reason, Span, check_label};
 use super::locate::{Offsets, excerpt};
 
 /// The span group that Prodigy's and doccano's spans form: the default of spaCy's span categorizer.
@@ -31,7 +31,13 @@ struct Pending<'a> {
 
 /// Whether the record comes from an annotation tool, and so may hold any other keys.
 fn is_from_tool(record: &Entries) -> bool {
+    let has_tags = record.get("entities").is_some_and(|list| first_item(list) == Some(b'"'));
+    if has_tags || ["words", "token_annotation", "doc_annotation"].iter().any(|key| record.get(key).is_some())
+    {
+        return false;
+    }
     record.iter().any(|(key, value)| match key {
+        "entities" if record.get("id").is_some() => true,
         "answer" | "_input_hash" | "_task_hash" | "relations" => true,
         "spans" => value.get().starts_with('['),
         "label" | "labels" => matches!(first_item(value), Some(b'[' | b'{' | b']')),
@@ -74,8 +80,8 @@ impl Annotation {
             let tokens = parse::<Vec<Token>>("tokens", tokens)?;
             self.forms.extend(tokens.iter().map(|token| self.strings.add(&token.text)));
             self.locate_words()?;
-        } else if let Some(words) = record.get("words").or_else(|| record.get("tokens")) {
-            self.forms = self.read_strings("words", words)?;
+        } else if let Some(words) = record.get("tokens").filter(|tokens| first_item(tokens) == Some(b'"')) {
+            self.forms = self.read_strings("tokens", words)?;
             self.locate_words()?;
         }
         let (offsets, group) = (Offsets::new(&self.text), self.strings.add(TOOL_GROUP));
@@ -91,7 +97,8 @@ impl Annotation {
             }
         }
         if as_entities {
-            self.has_entities = true;
+            // A task that nobody has answered yet does not say that there are no entities.
+            self.has_entities = lists.iter().any(Option::is_some) || record.get("answer").is_some();
             self.entities.extend_from_slice(&self.spans);
         }
         Ok(())
@@ -121,6 +128,7 @@ impl Annotation {
         }
         if let Some(groups) = pending.spans {
             for (name, spans) in parse::<Entries>("spans", groups)?.iter() {
+                check_label(name)?;
                 let group = self.strings.add(name);
                 for offset in parse::<Vec<Offset>>("spans", spans)? {
                     let mention = self.mention(&offsets, &offset)?;
@@ -143,7 +151,7 @@ impl Annotation {
             "entities" | "ner" => pending.entities = Some(value),
             "spans" => pending.spans = Some(value),
             "links" => pending.links = Some(value),
-            "ids" | "brackets" => {}
+            "ids" | "brackets" | "answer" => {}
             "words" | "orth" => self.forms = self.read_strings("words", value)?,
             "lemmas" | "lemma" => self.layers[Layer::Lemma as usize] = self.read_strings("lemmas", value)?,
             "pos" => self.layers[Layer::Upos as usize] = self.read_strings("pos", value)?,
@@ -151,10 +159,10 @@ impl Annotation {
             "deps" | "dep" => self.layers[Layer::Deprel as usize] = self.read_strings("deps", value)?,
             "morphs" | "morph" => self.read_morphs(value)?,
             "heads" | "head" => {
-                let heads = parse::<Vec<Option<i64>>>("heads", value)?;
+                let heads = parse::<Vec<Option<Whole>>>("heads", value)?;
                 self.lengths.push(("heads", heads.len()));
                 self.heads =
-                    heads.iter().map(|head| head.map(|at| at.try_into().unwrap_or(u32::MAX))).collect();
+                    heads.iter().map(|head| head.map(|at| at.0.try_into().unwrap_or(u32::MAX))).collect();
             }
             "sent_starts" | "sent_start" => {
                 let starts = parse::<Vec<Value>>("sent_starts", value)?;
@@ -236,7 +244,8 @@ impl Annotation {
     }
 
     fn mention(&mut self, offsets: &Offsets, offset: &Offset) -> Result<Mention, Reason> {
-        let Offset { start, end, label, kb_id } = offset;
+        let Offset { start: Whole(start), end: Whole(end), label, kb_id } = offset;
+        check_label(label.as_deref().unwrap_or_default())?;
         let bytes = offsets.to_bytes(*start, *end).ok_or_else(|| {
             format!("the offsets {start} to {end} are not a part of a text of {} characters", offsets.chars())
         })?;

@@ -22,6 +22,22 @@ impl Deref for Text<'_> {
     }
 }
 
+/// An offset or index. pandas writes 3 as 3.0 in a column that has gaps.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "f64")]
+pub(super) struct Whole(pub usize);
+
+impl TryFrom<f64> for Whole {
+    type Error = String;
+
+    fn try_from(number: f64) -> Result<Self, String> {
+        let is_whole = number >= 0.0 && number.fract() == 0.0;
+        is_whole
+            .then_some(Self(number as usize))
+            .ok_or_else(|| format!("{number} is out of range or not whole"))
+    }
+}
+
 /// An object's members in order, their values not yet parsed. A null counts as absent.
 pub(super) struct Entries<'a>(Vec<(Text<'a>, &'a RawValue)>);
 
@@ -61,9 +77,9 @@ impl<'de> Visitor<'de> for Entries<'de> {
 #[serde(expecting = "[start, end, label]")]
 pub(super) struct Offset<'a> {
     #[serde(alias = "start_offset")]
-    pub start: usize,
+    pub start: Whole,
     #[serde(alias = "end_offset")]
-    pub end: usize,
+    pub end: Whole,
     #[serde(borrow, default)]
     pub label: Option<Text<'a>>,
     #[serde(borrow, default)]
@@ -73,7 +89,7 @@ pub(super) struct Offset<'a> {
 pub(super) fn parse<'a, T: Deserialize<'a>>(key: &str, value: &'a RawValue) -> Result<T, Reason> {
     serde_json::from_str(value.get()).map_err(|error| {
         // The position would count from the start of the value, not of the line.
-        let message = error.to_string();
+        let message = error.to_string().replace("expected f64", "expected a number");
         format!("in {key:?}: {}", message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause))
     })
 }
@@ -84,20 +100,20 @@ pub(super) fn first_item(value: &RawValue) -> Option<u8> {
 }
 
 /// Character offsets, and the score of each id that they may refer to.
-type Link = (usize, usize, Map<String, Value>);
+type Link = (Whole, Whole, Map<String, Value>);
 
 /// JSON has no tuples for keys, so links are `{"(0, 4)": {...}}`, `[[0, 4, {...}]]` or `[[[0, 4], {...}]]`.
 pub(super) fn links(value: &RawValue) -> Result<Vec<Link>, Reason> {
     if first_item(value).is_some() {
         return parse("links", value).or_else(|reason| {
-            let pairs: Vec<((usize, usize), _)> = parse("links", value).map_err(|_| reason)?;
+            let pairs: Vec<((Whole, Whole), _)> = parse("links", value).map_err(|_| reason)?;
             Ok(pairs.into_iter().map(|((start, end), ids)| (start, end, ids)).collect())
         });
     }
     let link = |(key, ids): (&str, &RawValue)| {
         let mut numbers = key.split(|c: char| !c.is_ascii_digit()).filter(|n| !n.is_empty()).map(str::parse);
         match (numbers.next(), numbers.next(), numbers.next()) {
-            (Some(Ok(start)), Some(Ok(end)), None) => Ok((start, end, parse("links", ids)?)),
+            (Some(Ok(start)), Some(Ok(end)), None) => Ok((Whole(start), Whole(end), parse("links", ids)?)),
             _ => Err(format!("in \"links\": the key {key:?} is not a pair of offsets such as \"(0, 4)\"")),
         }
     };

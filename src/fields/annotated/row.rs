@@ -83,12 +83,18 @@ impl Row<'_> {
     /// `blank` says whether `_` stands for a missing tag.
     fn tags(&self, layer: Layer, blank: bool, out: &mut Vec<i32>, table: &mut Entries) {
         let Tokenized { annotation, alignment, .. } = self.record;
+        // The tokens of one word share a look-up.
+        let mut last = (Span::default(), None);
         self.per_unit(out, |unit, _| {
             let words = match layer {
                 Layer::Deprel => alignment.labelled_words(annotation, unit),
                 _ => alignment.words()[unit],
             };
-            Some(entry(table, annotation.agreed(layer, words).filter(|tag| !(blank && *tag == "_"))?))
+            if words != last.0 {
+                let tag = annotation.agreed(layer, words).filter(|tag| !(blank && *tag == "_"));
+                last = (words, tag.map(|tag| entry(table, tag)));
+            }
+            last.1
         });
     }
 
