@@ -34,7 +34,7 @@ TREE = "lemma,upos,xpos,feats,head,deprel,sent_start"
 
 def shardwright(*arguments):
     run = subprocess.run(
-        [os.environ["SHARDWRIGHT_BIN"], *map(str, arguments)], capture_output=True, text=True
+        [os.environ["SHARDWRIGHT_BIN"], *map(str, arguments)], check=False, capture_output=True, text=True
     )
     assert run.returncode == 0, run.stderr
     return run.stdout
