@@ -59,7 +59,6 @@ impl Assembler<'_> {
                 rows.iter().for_each(|row| values.extend_from_slice(row));
                 ints(shape, values)
             }
-            Making::Heads => self.heads(output),
             Making::Offsets => {
                 let rows = self.sequences(*column, &pad);
                 let starts =
@@ -162,25 +161,6 @@ impl Assembler<'_> {
         out.extend(repeat_n(pad, before));
         write(out);
         out.extend(repeat_n(pad, padding - before));
-    }
-
-    /// Each head names a place in its row of the array, and is missing if that was cut off.
-    fn heads(&self, output: &Output) -> Result<Array> {
-        let sequence = Output { name: output.name.clone(), column: output.column, making: Making::Sequence };
-        let mut array = self.array(&sequence)?;
-        let Values::Int32(values) = &mut array.values else { return Ok(array) };
-        let mut rest = &mut values[..];
-        for row in self.lists(output.column, &[IGNORED]) {
-            let kept = row.len().min(self.form.max_length);
-            let width = array.shape.get(1).copied().unwrap_or(kept);
-            let stored = if self.form.stored == Pad::Left { self.edge.saturating_sub(row.len()) } else { 0 };
-            let before = if self.form.side == PadSide::Left { width - kept } else { 0 };
-            for head in rest.split_off_mut(..width).unwrap_or_default() {
-                let place = usize::try_from(*head).ok().and_then(|head| head.checked_sub(stored));
-                *head = place.filter(|place| *place < kept).map_or(IGNORED, |place| (before + place) as i32);
-            }
-        }
-        Ok(array)
     }
 
     /// Flat, the tokens of all rows share the first axis.

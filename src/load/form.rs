@@ -22,8 +22,6 @@ pub(super) enum Making {
     },
     Length,
     Sequence,
-    /// A sequence of places in the row, which follow its padding.
-    Heads,
     Mask,
     Offsets,
     /// A list for each token, whose lengths are in this column.
@@ -127,8 +125,6 @@ impl Form {
             }
         } else if let Some(lengths) = token_lengths(manifest, record) {
             Making::PerToken { lengths: self.read(lengths) }
-        } else if name == "head" && record.bucketed && manifest.recipe.annotations().is_some() {
-            Making::Heads
         } else if record.pad.is_some() {
             Making::Sequence
         } else {
