@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+use std::rc::Rc;
 
 use parquet::file::reader::SerializedFileReader;
 use parquet::record::Field;
@@ -16,7 +17,7 @@ pub const PROGRAM: &str = env!("CARGO_BIN_EXE_shardwright");
 pub type Files = BTreeMap<PathBuf, blake3::Hash>;
 
 /// A scratch folder. Command lines are split at spaces, so an argument cannot hold one.
-pub struct Site(TempDir);
+pub struct Site(Rc<TempDir>);
 
 /// A finished run of the program.
 pub struct Run {
@@ -29,11 +30,13 @@ pub struct Run {
 pub struct Compiled {
     pub path: PathBuf,
     pub manifest: Value,
+    /// Keeps the folder for as long as the dataset is in use.
+    _folder: Rc<TempDir>,
 }
 
 impl Site {
     pub fn new() -> Self {
-        Self(TempDir::new().unwrap())
+        Self(Rc::new(TempDir::new().unwrap()))
     }
 
     /// A site that holds one file.
@@ -54,7 +57,7 @@ impl Site {
 
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(PROGRAM);
-        command.current_dir(&self.0).args(line.split_whitespace());
+        command.current_dir(self.0.path()).args(line.split_whitespace());
         command
     }
 
@@ -85,7 +88,7 @@ impl Site {
     pub fn open(&self, folder: &str) -> Compiled {
         let path = self.path(folder);
         let manifest = serde_json::from_slice(&fs::read(path.join("_meta/manifest.json")).unwrap()).unwrap();
-        Compiled { path, manifest }
+        Compiled { path, manifest, _folder: self.0.clone() }
     }
 
     pub fn files(&self, folder: &str) -> Files {

@@ -2,7 +2,15 @@
 
 mod annotated;
 mod common;
+mod decode;
 #[cfg(unix)]
 mod faults;
+mod inputs;
+mod labels;
 mod loading;
+mod mindspore;
+mod recipes;
 mod reports;
+mod rows;
+mod verify;
+mod vocabularies;

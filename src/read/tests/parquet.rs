@@ -3,6 +3,7 @@ use std::sync::Arc;
 use arrow_array::types::Int32Type;
 use arrow_array::{ArrayRef, DictionaryArray, Float32Array, ListArray, RecordBatch, StructArray};
 use parquet::arrow::ArrowWriter;
+use parquet::basic::{BrotliLevel, Compression};
 use parquet::file::properties::WriterProperties;
 
 use super::file;
@@ -17,7 +18,10 @@ fn sample(rows: usize, group_rows: usize) -> Vec<u8> {
     let columns: [(_, ArrayRef); 3] =
         [("meta", Arc::new(meta)), ("Text", Arc::new(text)), ("labels", Arc::new(labels))];
     let batch = RecordBatch::try_from_iter(columns).unwrap().slice(0, rows);
-    let properties = WriterProperties::builder().set_max_row_group_row_count(Some(group_rows)).build();
+    let properties = WriterProperties::builder()
+        .set_max_row_group_row_count(Some(group_rows))
+        .set_column_compression("Text".into(), Compression::BROTLI(BrotliLevel::default()))
+        .build();
     let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties)).unwrap();
     writer.write(&batch).unwrap();
     writer.into_inner().unwrap()

@@ -1,0 +1,86 @@
+//! Recipes, the flags that override them, help, and the schemas.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::common::{Site, assert_holds};
+
+/// The first TOML block of the page on recipes.
+fn documented_recipe() -> &'static str {
+    include_str!("../../docs/recipes.md").split("```toml").nth(1).unwrap().split("```").next().unwrap()
+}
+
+fn site() -> Site {
+    let site = Site::with("job.toml", documented_recipe());
+    site.write("train.csv", "class index,title,description\n1,A,b c\n");
+    site.write("test.csv", "class index,title,description\n0,A,d\n");
+    site
+}
+
+#[test]
+fn the_documented_recipe_is_the_default() {
+    let site = site();
+    let out = site.compile("--recipe job.toml");
+    assert_eq!(out.files(), site.compile("train.csv test=test.csv --threads 1").files());
+    site.write("resolved.toml", out.dataset().recipe().to_toml().unwrap());
+    assert_eq!(out.files(), site.compile("--recipe resolved.toml").files());
+}
+
+#[test]
+fn flags_and_paths_override_a_recipe() {
+    let out =
+        site().compile("dev=test.csv --recipe job.toml --ngrams 1 --text description --no-label --pad none");
+    assert_eq!(out.dataset().splits(), ["dev"]);
+    assert_eq!(
+        out.rows("dev"),
+        [json!({"input_ids": [2, 3, 4], "length": 3, "source": 0, "row": 0, "bucket": 16})]
+    );
+}
+
+#[test]
+fn a_bad_recipe_or_flag_is_status_2() {
+    let site = site();
+    for (right, wrong, words) in [
+        ("ngrams", "ngram", ["bad.toml", "did you mean `ngrams`"]),
+        ("overflow", "overlow", ["line", "did you mean `overflow`"]),
+        ("version = 1", "version = 2", ["version 2", "version 1"]),
+        ("name = \"label\"", "name = \"row\"", ["\"row\"", "taken"]),
+    ] {
+        site.write("bad.toml", documented_recipe().replace(right, wrong));
+        site.refuses("--recipe bad.toml", 2, &words);
+    }
+    for (arguments, word) in [
+        ("", "no input"),
+        ("all=train.csv", "cannot name a split"),
+        ("train.csv --ngrams 0", "--ngrams"),
+        ("train.csv --hash 9 --min-count 2", "--hash"),
+        ("train.csv --buckets 0", "bucket lengths"),
+        ("train.csv --holdout dev=100%", "--holdout"),
+        ("train.csv --tokenizer nothing", "whitespace"),
+        ("train.csv --preset nothing", "mindspore-fasttext"),
+    ] {
+        site.refuses(arguments, 2, &[word]);
+    }
+}
+
+#[test]
+fn every_command_has_help() {
+    let site = Site::new();
+    let help = site.run("--help").succeeds().stdout;
+    let listed = help.split("Commands:\n").nth(1).unwrap().lines().take_while(|line| !line.is_empty());
+    let commands = listed.filter_map(|line| line[2..].split(' ').next());
+    for command in commands.filter(|command| !["", "help"].contains(command)) {
+        let help = site.run(&format!("{command} --help")).succeeds().stdout;
+        assert_holds(&help, &[&format!("Usage: shardwright {command}")]);
+    }
+}
+
+#[test]
+fn the_schemas_are_those_of_the_types() {
+    for name in ["recipe", "manifest"] {
+        let path = format!("schemas/{name}.schema.json");
+        let current = Site::new().run(&format!("schema {name}")).succeeds().stdout;
+        assert!(fs::read_to_string(&path).unwrap() == current, "run: cargo run -- schema {name} > {path}");
+    }
+}
