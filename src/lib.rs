@@ -36,5 +36,5 @@ pub use encode::Encoder;
 pub use error::{Error, Result};
 pub use ids::vectors::{VectorOptions, Vectors};
 pub use load::{Array, Batch, Loader, LoaderOptions, LoaderState, PadSide, Values};
-pub use pipeline::{OnProgress, Progress, RunOptions, compile};
+pub use pipeline::{OnProgress, Progress, RunOptions, Stage, Tasks, compile};
 pub use recipe::Recipe;

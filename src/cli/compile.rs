@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::terminal::{attend, print, tell, tell_remarks};
 use crate::recipe::{Flags, Size};
 use crate::report::{summary, summary_json};
-use crate::{Recipe, Result, RunOptions, compile};
+use crate::{Dataset, Recipe, Result, RunOptions, compile};
 
 /// Compile text files into a dataset
 #[derive(clap::Args)]
@@ -46,6 +46,15 @@ struct RunArgs {
     /// Replace the dataset in DIR
     #[arg(long)]
     overwrite: bool,
+    /// Save work as it is done, and continue a run that was begun with this flag
+    #[arg(long)]
+    resume: bool,
+    /// Where --resume saves its work [default: a hidden folder beside DIR]
+    #[arg(long, value_name = "WORK", requires = "resume")]
+    work: Option<PathBuf>,
+    /// How much input --resume saves at a time [default: 32MiB to 1GiB, by the size of the input]
+    #[arg(long, value_name = "SIZE", requires = "resume")]
+    task_size: Option<Size>,
     /// The most threads busy at once [default: all cores]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
@@ -102,18 +111,35 @@ fn is_there(pattern: &str) -> bool {
 impl Args {
     pub fn run(self) -> Result<()> {
         let recipe = self.job.into_recipe()?;
-        let RunArgs { overwrite, threads, memory, rejects, quiet, json, timings } = self.run;
+        let RunArgs { overwrite, resume, work, task_size, threads, memory, rejects, quiet, json, timings } =
+            self.run;
         let (threads, memory) = (threads.map(usize::from), memory.map(|size| size.0));
-        let options = RunOptions { threads, memory, overwrite, rejects, ..RunOptions::default() };
+        let task_size = task_size.map(|size| size.0);
+        let options = RunOptions {
+            threads,
+            memory,
+            overwrite,
+            rejects,
+            resume,
+            work,
+            task_size,
+            ..RunOptions::default()
+        };
         let timings = timings.then(|| options.timings.clone());
         let dataset = attend(options, quiet, |options| compile(&recipe, &self.out, options))?;
-        let printed = match (json, quiet) {
-            (true, _) => print(&summary_json(&dataset)?),
-            (false, false) => print(&summary(&dataset)),
-            (false, true) => Ok(()),
-        };
-        tell_remarks(&dataset, quiet);
+        let printed = report(&dataset, json, quiet);
         timings.inspect(|timings| tell("timings", &serde_json::json!(timings.seconds()).to_string()));
         printed
     }
+}
+
+/// Prints the summary of a new dataset, then its warnings and hints.
+pub(super) fn report(dataset: &Dataset, json: bool, quiet: bool) -> Result<()> {
+    let printed = match (json, quiet) {
+        (true, _) => print(&summary_json(dataset)?),
+        (false, false) => print(&summary(dataset)),
+        (false, true) => Ok(()),
+    };
+    tell_remarks(dataset, quiet);
+    printed
 }

@@ -5,7 +5,10 @@ mod completions;
 mod encode;
 mod init;
 mod inspect;
+mod link;
 mod mindspore;
+mod plan;
+mod run;
 mod schema;
 mod show;
 mod terminal;
@@ -50,6 +53,9 @@ enum Command {
     Encode(encode::Args),
     Vocab(vocab::Args),
     Verify(verify::Args),
+    Plan(Box<plan::Args>),
+    Run(run::Args),
+    Link(link::Args),
     Schema(schema::Args),
     Completions(completions::Args),
 }
@@ -66,6 +72,9 @@ impl Command {
             Self::Encode(args) => args.run(),
             Self::Vocab(args) => args.run(),
             Self::Verify(args) => args.run(),
+            Self::Plan(args) => args.run(),
+            Self::Run(args) => args.run(),
+            Self::Link(args) => args.run(),
             Self::Schema(args) => args.run(),
             Self::Completions(args) => args.run(),
         }

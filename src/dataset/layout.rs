@@ -28,10 +28,11 @@ impl FolderLayout {
         format!("{}/{name}", self.meta_folder())
     }
 
-    pub fn shard(self, split: &str, bucket: u32, number: usize, extension: &str) -> String {
+    /// `number` tells a bucket's shards apart, and sorts them.
+    pub fn shard(self, split: &str, bucket: u32, number: &str, extension: &str) -> String {
         match self {
             Self::Partitioned => {
-                format!("data/split={split}/bucket={bucket}/{split}-{number:05}.{extension}")
+                format!("data/split={split}/bucket={bucket}/{split}-{number}.{extension}")
             }
             Self::Script => format!("{split}_dataset_bs_{bucket}.{extension}"),
         }

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::iter::repeat_n;
 
+use serde::{Deserialize, Serialize};
+
 use super::plan::{Plan, Slot};
 use super::segment::Segment;
 use crate::fields::{IGNORED, Meaning};
@@ -12,7 +14,7 @@ use crate::recipe::Pad;
 use crate::shard::{Batch, Column, Ragged};
 
 /// Where a segment's first record is.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Origin {
     pub source: usize,
     pub row: u64,

@@ -8,7 +8,7 @@ use crate::shard::Column;
 use crate::text::clean::CleanCounts;
 
 /// One row of output. A record gives several when it is split.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct RowInfo {
     /// Counted from the block's first.
     pub record: u64,
@@ -47,13 +47,16 @@ pub(crate) struct Missed {
 
 /// A block's rows, numbered by its own tables. It holds no position within its file, so blocks can be
 /// scanned in any order.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Segment {
     /// All the block's records, with those that a holdout gives to another split.
     pub records: u64,
     pub lines: u64,
     pub rows: Vec<RowInfo>,
+    /// Tasks save these two as flat arrays.
+    #[serde(skip)]
     pub columns: Vec<Column>,
+    #[serde(skip)]
     pub tables: Vec<Entries>,
     pub dropped: Vec<Dropped>,
     pub misaligned: Vec<Missed>,

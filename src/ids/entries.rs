@@ -1,6 +1,7 @@
 //! The tokens and n-grams of one block, numbered locally in order of first appearance.
 
 use super::words::Words;
+use crate::shard::Ragged;
 
 /// Starts the key of a special or a tag. UTF-8 never holds this byte, so no text can spell one.
 pub(crate) const RESERVED: u8 = 0xff;
@@ -48,6 +49,17 @@ pub(crate) struct Entries {
 }
 
 impl Entries {
+    /// Saved entries, ready to be linked. No more are to be added.
+    pub fn restore(keys: &Ragged<u8>, parts: Vec<Parts>, counts: Vec<u32>) -> Self {
+        let mut words = Words::default();
+        for key in keys.rows() {
+            words.add(key);
+        }
+        let word_entries =
+            (0..).zip(&parts).filter(|(_, parts)| parts.is_word()).map(|(entry, _)| entry).collect();
+        Self { words, word_entries, parts, counts, ..Self::default() }
+    }
+
     pub fn len(&self) -> usize {
         self.parts.len()
     }

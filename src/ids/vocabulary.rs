@@ -8,6 +8,7 @@ use std::sync::RwLock;
 use super::entries::{Entries, Parts, RESERVED, reserved_key};
 use super::grams::Grams;
 use super::words::Words;
+use crate::shard::Ragged;
 use crate::sync::{read, write};
 use crate::{Error, Result};
 
@@ -258,6 +259,11 @@ pub(crate) struct View<'a> {
 }
 
 impl View<'_> {
+    /// The keys of its words, by their number among the words.
+    pub fn word_keys(&self) -> &Ragged<u8> {
+        self.words.keys()
+    }
+
     /// Whether the entry is a special or a sentence tag rather than text.
     pub fn is_reserved(&self, id: u32) -> bool {
         let parts = self.parts[id as usize];

@@ -24,6 +24,10 @@ impl Words {
         self.keys.row(number as usize)
     }
 
+    pub fn keys(&self) -> &Ragged<u8> {
+        &self.keys
+    }
+
     pub fn find(&self, key: &[u8]) -> Option<u32> {
         self.index.find(self.hasher.hash_one(key), |number| self.key(*number) == key).copied()
     }

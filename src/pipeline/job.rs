@@ -3,28 +3,30 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::RunOptions;
 use super::ledger::Ledger;
 use super::meta::{MetaWriter, column_records};
-use super::passes::{Passes, Split};
+use super::passes::{Linking, Passes, Split};
 use super::remarks::{add_model_remarks, add_remarks, some_names};
 use super::resolve::{Remarks, choose, settle};
 use super::sources::Sources;
 use super::tables::{linker, locate_vectors, rereads_training, take_census};
+use super::tally::SplitTally;
+use super::tasks::resume;
 use super::writers::Destination;
 use crate::bucket::{Ladder, Lengths};
-use crate::dataset::manifest::{FORMAT_VERSION, Manifest};
+use crate::dataset::manifest::{FORMAT_VERSION, Manifest, ShardRecord, SourceRecord};
 use crate::dataset::publish::Staging;
 use crate::dataset::{FolderLayout, REJECTS};
 use crate::download::Watch;
-use crate::engine::{Depth, Growth, Linker, Plan, SplitPlan};
+use crate::engine::{Depth, Growth, Linker, Plan, Segment, SplitPlan};
 use crate::error::AtPath;
+use crate::ids::vectors::VectorFile;
 use crate::recipe::{Edges, Recipe, VocabSpec};
 use crate::shard::ShardCodec;
 use crate::storage::require_local;
-use crate::sync::{lock, unlocked};
 use crate::{Dataset, Error, Result};
 
 /// Compiles a recipe into `out`, a folder or `s3://` URL. Whatever happens, it holds a whole dataset or none.
@@ -43,31 +45,38 @@ use crate::{Dataset, Error, Result};
 /// # }
 /// ```
 pub fn compile(recipe: &Recipe, out: impl AsRef<Path>, options: &RunOptions) -> Result<Dataset> {
-    let (out, mut recipe) = (out.as_ref(), recipe.clone());
-    recipe.validate()?;
-    let watch =
-        Watch { cancel: &options.cancel, progress: &|task, done, total| options.report(task, done, total) };
-    let (tokenizers, base) = settle(&mut recipe, &watch)?;
-    let mut sources = Sources::find(&recipe)?;
-    check_rejects_path(out, &sources, options)?;
-    let staging = match options.layout {
-        FolderLayout::Partitioned => Staging::begin(out, options.overwrite, &sources.paths())?,
-        FolderLayout::Script => Staging::begin_files(out)?,
-    };
-    if rereads_training(&recipe) {
-        sources.copy_streams(staging.scratch())?;
+    let out = out.as_ref();
+    if options.resume {
+        return resume(recipe, out, options);
     }
-    let mut remarks = Remarks::default();
-    choose(&mut recipe, &sources, &mut remarks)?;
-    let plan = Arc::new(Plan::new(recipe, tokenizers)?);
-    sources.check_columns(&plan)?;
-    let linker = linker(&plan, base.as_ref(), options)?;
+    let stage = |recipe: &Recipe, sources: &mut Sources| {
+        check_rejects_path(out, &sources.paths(), options)?;
+        let staging = match options.layout {
+            FolderLayout::Partitioned => Staging::begin(out, options.overwrite, &sources.paths())?,
+            FolderLayout::Script => Staging::begin_files(out)?,
+        };
+        if rereads_training(recipe) {
+            sources.copy_streams(staging.scratch())?;
+        }
+        Ok(staging)
+    };
+    let (Resolved { plan, sources, base, remarks }, staging) =
+        options.watch(|watch| resolve_job(recipe, watch, stage))?;
+    let (plan, root) = (Arc::new(plan), staging.root());
+    let (linker, codec) = (linker(&plan, base.as_ref(), options)?, codec(&plan)?);
+    let vectors = options.watch(|watch| locate_vectors(&plan, Path::new(""), watch))?;
     let scanners = (0..options.thread_count()).map(|_| None).collect();
-    let passes = Passes { plan: &plan, sources: &sources, options, scanners };
-    let manifest =
-        Job { passes, linker, staging: &staging, watch, manifest: new_manifest(&plan, remarks) }.run()?;
+    let mut passes = Passes { plan: &plan, sources: &sources, options, scanners };
+    let lengths = if plan.recipe.buckets.edges.are_fitted() { passes.measure()? } else { Lengths::default() };
+    let job = Job { plan: &plan, options, linker, vectors, root, scratch: staging.scratch() };
+    let mut manifest = job.run(
+        &mut Streamed { passes, codec, staging: &staging },
+        &splits(&plan.recipe, &lengths),
+        remarks,
+    )?;
+    MetaWriter { root, options, manifest: &mut manifest }.finish()?;
     staging.flush(&options.cancel)?;
-    watch.check()?;
+    options.check()?;
     match options.layout {
         FolderLayout::Partitioned => staging.publish()?,
         FolderLayout::Script => staging.publish_files(options.layout.meta_folder())?,
@@ -77,23 +86,43 @@ pub fn compile(recipe: &Recipe, out: impl AsRef<Path>, options: &RunOptions) -> 
 
 /// The recipe that `compile` would run, with the columns and label kinds that it would choose.
 pub(crate) fn resolve(recipe: &Recipe, watch: &Watch<'_>) -> Result<(Recipe, Remarks)> {
-    let (mut recipe, mut remarks) = (recipe.clone(), Remarks::default());
-    recipe.validate()?;
-    let (tokenizers, _) = settle(&mut recipe, watch)?;
-    let sources = Sources::find(&recipe)?;
-    choose(&mut recipe, &sources, &mut remarks)?;
-    let plan = Plan::new(recipe, tokenizers)?;
-    sources.check_columns(&plan)?;
+    let (Resolved { plan, remarks, .. }, ()) = resolve_job(recipe, watch, |_, _| Ok(()))?;
     Ok((plan.recipe, remarks))
 }
 
-fn check_rejects_path(out: &Path, sources: &Sources, options: &RunOptions) -> Result<()> {
+/// A job with nothing left open.
+pub(super) struct Resolved {
+    pub plan: Plan,
+    pub sources: Sources,
+    /// The dataset whose ids it reuses.
+    pub base: Option<Dataset>,
+    pub remarks: Remarks,
+}
+
+/// `found` sees the sources before any of them is read.
+pub(super) fn resolve_job<T>(
+    recipe: &Recipe,
+    watch: &Watch<'_>,
+    found: impl FnOnce(&Recipe, &mut Sources) -> Result<T>,
+) -> Result<(Resolved, T)> {
+    let (mut recipe, mut remarks) = (recipe.clone(), Remarks::default());
+    recipe.validate()?;
+    let (tokenizers, base) = settle(&mut recipe, watch)?;
+    let mut sources = Sources::find(&recipe)?;
+    let seen = found(&recipe, &mut sources)?;
+    choose(&mut recipe, &sources, &mut remarks)?;
+    let plan = Plan::new(recipe, tokenizers)?;
+    sources.check_columns(&plan)?;
+    Ok((Resolved { plan, sources, base, remarks }, seen))
+}
+
+pub(super) fn check_rejects_path(out: &Path, inputs: &[String], options: &RunOptions) -> Result<()> {
     let Some(path) = &options.rejects else { return Ok(()) };
     require_local(path, "--rejects")?;
     let real = |path: &Path| fs::canonicalize(path).or_else(|_| std::path::absolute(path)).at(path);
     let rejects = real(path)?;
     if rejects.starts_with(real(out)?)
-        || sources.list.iter().any(|source| real(source.path.as_ref()).is_ok_and(|input| input == rejects))
+        || inputs.iter().any(|input| real(input.as_ref()).is_ok_and(|input| input == rejects))
     {
         return Err(Error::usage("--rejects must name a file that is not an input, and is outside --out"));
     }
@@ -120,7 +149,7 @@ fn new_manifest(plan: &Plan, remarks: Remarks) -> Manifest {
 }
 
 /// The training split first, then the others by name. `training` holds the lengths that edges are fitted to.
-fn splits(recipe: &Recipe, training: &Lengths) -> Vec<Split> {
+pub(super) fn splits(recipe: &Recipe, training: &Lengths) -> Vec<Split> {
     let first = recipe.inputs.training_split().unwrap_or_default();
     let common = Ladder::new(&recipe.buckets.edges, training);
     let split = |name: &String, reads: &str, share| {
@@ -147,71 +176,108 @@ fn splits(recipe: &Recipe, training: &Lengths) -> Vec<Split> {
     splits
 }
 
-struct Job<'a> {
+pub(super) fn codec(plan: &Plan) -> Result<ShardCodec> {
+    let output = &plan.recipe.output;
+    let codec = ShardCodec::new(output.format, output.compression, plan.schema())?;
+    Ok(if plan.recipe.compat.is_some() { codec.described("fasttext") } else { codec })
+}
+
+/// Takes a segment with its number in input order, on any thread.
+pub(super) type Visit<'a> = &'a (dyn Fn(u64, &Segment) -> Result<()> + Sync);
+
+/// Where a job's segments come from: its input, or the tasks that have scanned it.
+pub(super) trait Corpus {
+    /// Shows `visit` all the tables of a split.
+    fn survey(&mut self, split: &Split, visit: Visit<'_>) -> Result<()>;
+
+    /// Links a split's segments, and returns the shards that it has written of them.
+    fn write(&mut self, linking: &mut Linking<'_>) -> Result<Vec<ShardRecord>>;
+
+    /// Ends the last pass, and tells what was read.
+    fn finish(&mut self) -> Result<Vec<SourceRecord>>;
+}
+
+struct Streamed<'a> {
     passes: Passes<'a>,
-    linker: Linker,
+    codec: ShardCodec,
     staging: &'a Staging,
-    watch: Watch<'a>,
-    manifest: Manifest,
+}
+
+impl Corpus for Streamed<'_> {
+    fn survey(&mut self, split: &Split, visit: Visit<'_>) -> Result<()> {
+        self.passes.survey(split, "counting", visit, |_, _, ()| Ok(()))
+    }
+
+    fn write(&mut self, linking: &mut Linking<'_>) -> Result<Vec<ShardRecord>> {
+        let cancel = &self.passes.options.cancel;
+        let to = Destination {
+            root: self.staging.root(),
+            layout: self.passes.options.layout,
+            codec: &self.codec,
+            split: &linking.split.name,
+            prefix: "",
+            shard_size: self.passes.plan.recipe.output.shard_size.0,
+            hand_over: &|name| self.staging.hand_over(name, cancel),
+        };
+        self.passes.write(linking, to)
+    }
+
+    fn finish(&mut self) -> Result<Vec<SourceRecord>> {
+        self.passes.scanners.clear();
+        Ok(self.passes.sources.records())
+    }
+}
+
+/// What needs the whole corpus in order: ids, counts, and the files of `_meta`.
+pub(super) struct Job<'a> {
+    pub plan: &'a Plan,
+    pub options: &'a RunOptions,
+    pub linker: Linker,
+    /// The vector file, and the table that it is for.
+    pub vectors: Option<(usize, VectorFile)>,
+    pub root: &'a Path,
+    pub scratch: &'a Path,
 }
 
 impl Job<'_> {
-    fn run(mut self) -> Result<Manifest> {
-        let (plan, options) = (self.passes.plan, self.passes.options);
-        let output = &plan.recipe.output;
-        let codec = ShardCodec::new(output.format, output.compression, plan.schema())?;
-        let codec = if plan.recipe.compat.is_some() { codec.described("fasttext") } else { codec };
-        let vectors = locate_vectors(plan, &self.watch)?;
-        let splits = splits(&plan.recipe, &self.measure()?);
-        take_census(&mut self.passes, &splits[0], &self.linker, self.staging.scratch())?;
+    /// Returns the manifest, for `MetaWriter::finish` to write.
+    pub fn run(mut self, corpus: &mut impl Corpus, splits: &[Split], remarks: Remarks) -> Result<Manifest> {
+        let Self { plan, options, root, .. } = self;
+        let mut manifest = new_manifest(plan, remarks);
+        take_census(&self, corpus, &splits[0])?;
         let extends = |table: usize| {
             plan.tables[table].vocabulary.as_ref().is_some_and(VocabSpec::extends_from_vectors)
         };
-        if let Some((table, file)) = vectors.as_ref().filter(|(table, _)| extends(*table)) {
-            self.linker.tables[*table].known = Some(file.words(&self.watch)?);
+        if let Some((table, file)) = self.vectors.as_ref().filter(|(table, _)| extends(*table)) {
+            self.linker.tables[*table].known = Some(options.watch(|watch| file.words(watch))?);
         }
-        let lengths = self.write_splits(&splits, &codec)?;
-        self.passes.scanners.clear();
-        self.manifest.sources = self.passes.sources.records();
-        add_remarks(&mut self.manifest, options.layout);
-        add_model_remarks(&mut self.manifest, plan, &self.watch, |most| {
-            lengths.iter().filter(|(length, _)| *length > most).map(|(_, rows)| rows).sum()
-        });
-        let mut meta = MetaWriter { root: self.staging.root(), options, manifest: &mut self.manifest };
+        let lengths = self.write_splits(corpus, splits, &mut manifest)?;
+        manifest.sources = corpus.finish()?;
+        add_remarks(&mut manifest, options.layout);
+        let longer_than =
+            |most| lengths.iter().filter(|(length, _)| *length > most).map(|(_, rows)| rows).sum();
+        options.watch(|watch| add_model_remarks(&mut manifest, plan, watch, longer_than));
+        let mut meta = MetaWriter { root, options, manifest: &mut manifest };
         meta.tables(&self.linker)?;
         meta.tokenizers(plan)?;
-        if let Some((table, file)) = &vectors {
-            meta.embeddings(&self.linker.tables[*table], file, &self.watch)?;
+        if let Some((table, file)) = &self.vectors {
+            options.watch(|watch| meta.embeddings(&self.linker.tables[*table], file, watch))?;
         }
-        meta.finish()?;
-        Ok(self.manifest)
-    }
-
-    /// The lengths of the training rows, if the bucket edges depend on them.
-    fn measure(&mut self) -> Result<Lengths> {
-        let recipe = &self.passes.plan.recipe;
-        let lengths = Mutex::new(Lengths::default());
-        if recipe.buckets.edges.are_fitted() {
-            let mut training = splits(recipe, &Lengths::default()).swap_remove(0);
-            training.plan = SplitPlan { ladder: Ladder::Unbucketed, depth: Depth::Lengths, ..training.plan };
-            self.passes.survey(&training, "measuring", |_, segment| {
-                let mut lengths = lock(&lengths);
-                segment.rows.iter().for_each(|row| lengths.add(row.length, 1));
-                Ok(())
-            })?;
-        }
-        Ok(unlocked(lengths))
+        Ok(manifest)
     }
 
     /// Returns the lengths of all rows written.
-    fn write_splits(&mut self, splits: &[Split], codec: &ShardCodec) -> Result<Lengths> {
-        let (recipe, options, root) = (&self.passes.plan.recipe, self.passes.options, self.staging.root());
+    fn write_splits(
+        &mut self,
+        corpus: &mut impl Corpus,
+        splits: &[Split],
+        manifest: &mut Manifest,
+    ) -> Result<Lengths> {
+        let (recipe, options, root) = (&self.plan.recipe, self.options, self.root);
         let meta = root.join(options.layout.meta_folder());
         fs::create_dir_all(&meta).at(&meta)?;
         let mut ledger =
             Ledger::create(&meta.join(REJECTS), options.rejects.as_deref(), recipe.inputs.max_rejects)?;
-        let staging = self.staging;
-        let hand_over = &|name: &str| staging.hand_over(name, &options.cancel);
         let mut lengths = Lengths::default();
         for split in splits {
             for table in self.linker.tables.iter_mut().filter(|table| table.known.is_some()) {
@@ -220,24 +286,16 @@ impl Job<'_> {
                 }
             }
             let sizes: Vec<usize> = self.linker.tables.iter().map(|table| table.vocabulary.len()).collect();
-            let shard_size = recipe.output.shard_size.0;
-            let to = Destination {
-                root,
-                layout: options.layout,
-                codec,
-                split: &split.name,
-                shard_size,
-                hand_over,
-            };
-            let (record, shards) = self.passes.write(split, &self.linker, &mut ledger, to, &mut lengths)?;
-            self.manifest.splits.insert(split.name.clone(), record);
-            self.manifest.shards.extend(shards);
+            let tally = SplitTally::new(self.plan, &self.linker, &mut lengths);
+            let mut linking = Linking { split, linker: &self.linker, ledger: &mut ledger, tally };
+            manifest.shards.extend(corpus.write(&mut linking)?);
+            manifest.splits.insert(split.name.clone(), linking.tally.finish(split.plan.ladder.edges()));
             if !split.is_training || recipe.reuse.is_some() {
-                self.warn_of_new_classes(split, &sizes);
+                self.warn_of_new_classes(split, &sizes, &mut manifest.warnings);
             }
         }
         ledger.finish()?;
-        let training = self.manifest.splits.get(&splits[0].name).map(|split| split.rows).unwrap_or_default();
+        let training = manifest.splits.get(&splits[0].name).map(|split| split.rows).unwrap_or_default();
         if training.written == 0 && options.layout == FolderLayout::Partitioned {
             return Err(Error::Data(format!(
                 "split {} has no row to write: of {} read, {} were skipped and {} rejected; --rejects FILE says why",
@@ -247,7 +305,7 @@ impl Job<'_> {
         Ok(lengths)
     }
 
-    fn warn_of_new_classes(&mut self, split: &Split, sizes: &[usize]) {
+    fn warn_of_new_classes(&self, split: &Split, sizes: &[usize], warnings: &mut Vec<String>) {
         let lacking = if split.is_training { "the reused dataset" } else { "the training split" };
         for (table, before) in
             self.linker.tables.iter().zip(sizes).filter(|(table, _)| table.growth == Growth::Always)
@@ -256,7 +314,7 @@ impl Job<'_> {
                 table.vocabulary.view(|view| (*before as u32..).map_while(|id| view.text(id)).collect());
             if !new.is_empty() {
                 let (split, label, names) = (&split.name, &table.name, some_names(&new));
-                self.manifest.warnings.push(format!(
+                warnings.push(format!(
                     "{split}: {label} has classes that {lacking} lacks, each with its own id: {names}"
                 ));
             }

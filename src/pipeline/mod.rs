@@ -11,12 +11,15 @@ mod passes;
 mod pool;
 mod remarks;
 mod resolve;
+mod sharding;
 mod sources;
 mod tables;
 mod tally;
+mod tasks;
 mod timings;
 mod writers;
 
 pub use job::compile;
 pub(crate) use job::resolve;
 pub use options::{OnProgress, Progress, RunOptions};
+pub use tasks::{Stage, Tasks};

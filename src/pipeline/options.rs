@@ -1,11 +1,13 @@
-//! Options of a run. None of them changes a byte of the dataset.
+//! Options of a run. None of them changes a row of the dataset, and only tasks cut its shards elsewhere.
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::timings::Timings;
 use crate::dataset::FolderLayout;
+use crate::download::Watch;
+use crate::{Error, Result};
 
 const MAX_THREADS: usize = 1024;
 /// A thread's word cache, its blocks in flight and their row groups, with room to spare.
@@ -40,6 +42,12 @@ pub struct RunOptions {
     pub overwrite: bool,
     /// Also list the rows that are not written in this file, which is kept even if the run fails.
     pub rejects: Option<PathBuf>,
+    /// Compile by way of tasks that are saved as they end, and take over those of an earlier such run.
+    pub resume: bool,
+    /// Where `resume` keeps its tasks. A hidden folder beside the output by default.
+    pub work: Option<PathBuf>,
+    /// The bytes of input in a task. From 32 MiB to 1 GiB by default, as the input's size suggests.
+    pub task_size: Option<u64>,
     /// Set it from any thread to end the run with `Error::Interrupted`.
     pub cancel: Arc<AtomicBool>,
     /// Follows the run.
@@ -56,6 +64,9 @@ impl Default for RunOptions {
             memory: None,
             overwrite: false,
             rejects: None,
+            resume: false,
+            work: None,
+            task_size: None,
             cancel: Arc::default(),
             progress: None,
             layout: FolderLayout::default(),
@@ -82,6 +93,16 @@ impl RunOptions {
 
     pub(crate) fn census_memory(&self) -> usize {
         self.memory.map_or(CENSUS_MEMORY, |_| self.table_memory() / 2)
+    }
+
+    /// Fails once the run is cancelled.
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.cancel.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+    }
+
+    /// Runs a step that follows the run through a [`Watch`].
+    pub(crate) fn watch<T>(&self, step: impl FnOnce(&Watch<'_>) -> T) -> T {
+        step(&Watch { cancel: &self.cancel, progress: &|task, done, total| self.report(task, done, total) })
     }
 
     pub(crate) fn report(&self, task: &str, done: u64, total: Option<u64>) {

@@ -1,5 +1,7 @@
 //! From a recipe as written to one with nothing left open.
 
+use serde::{Deserialize, Serialize};
+
 use super::choose::choose_columns;
 use super::inherit::inherit;
 use super::sources::Sources;
@@ -12,7 +14,7 @@ use crate::{Dataset, Error, Result};
 const BUILT_IN_TOKENIZERS: &str = "en, en-2.3, whitespace, unicode, chars";
 
 /// What the job tells the user, beyond its figures.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Remarks {
     pub warnings: Vec<String>,
     pub hints: Vec<String>,

@@ -10,7 +10,7 @@ use super::timings::Step;
 use crate::dataset::manifest::SourceRecord;
 use crate::engine::{Origin, Plan, Segment, wanted};
 use crate::error::AtPath;
-use crate::read::{Block, BlockError, Input, expand_with_sizes};
+use crate::read::{Block, BlockError, Fingerprint, Input, Span, expand_with_sizes};
 use crate::recipe::{ReadOptions, Recipe};
 use crate::sync::lock;
 use crate::{Error, Result};
@@ -23,6 +23,8 @@ pub(super) struct Source {
     location: String,
     /// None for a stream.
     size: Option<u64>,
+    /// The part of it to read, if not all.
+    span: Option<Span>,
     /// Opened early, and not yet read.
     opened: Mutex<Option<Input>>,
     /// Set once it has been read to its end.
@@ -30,6 +32,25 @@ pub(super) struct Source {
 }
 
 impl Source {
+    pub fn new(path: String, split: &str, location: String, size: Option<u64>, span: Option<Span>) -> Self {
+        Self {
+            path,
+            split: split.to_owned(),
+            location,
+            size,
+            span,
+            opened: Mutex::default(),
+            record: OnceLock::new(),
+        }
+    }
+
+    /// Reads what is left of it, for its checksum.
+    pub fn finish(&self, input: Input) -> Result<SourceRecord> {
+        let layout = input.layout();
+        let Fingerprint { bytes, checksum } = input.finish()?;
+        Ok(SourceRecord { path: self.path.clone(), split: self.split.clone(), bytes, checksum, layout })
+    }
+
     /// Errors name the source as it was given, not its copy.
     pub fn named(&self, error: Error) -> Error {
         match error {
@@ -52,22 +73,21 @@ pub(super) struct Sources {
 
 impl Sources {
     pub fn find(recipe: &Recipe) -> Result<Self> {
-        let training = recipe.inputs.training_split().unwrap_or_default().to_owned();
+        let training = recipe.inputs.training_split().unwrap_or_default();
         let mut splits: Vec<_> = recipe.inputs.splits.iter().collect();
-        splits.sort_by_key(|(name, _)| **name != training);
+        splits.sort_by_key(|(name, _)| *name != training);
         let mut list = Vec::new();
         for (split, patterns) in splits {
             for pattern in patterns {
-                list.extend(expand_with_sizes(pattern)?.into_iter().map(|(path, size)| Source {
-                    location: path.clone(),
-                    path,
-                    size,
-                    split: split.clone(),
-                    opened: Mutex::default(),
-                    record: OnceLock::new(),
-                }));
+                let whole = |(path, size): (String, _)| Source::new(path.clone(), split, path, size, None);
+                list.extend(expand_with_sizes(pattern)?.into_iter().map(whole));
             }
         }
+        Self::of(recipe, list)
+    }
+
+    pub fn of(recipe: &Recipe, list: Vec<Source>) -> Result<Self> {
+        let training = recipe.inputs.training_split().unwrap_or_default().to_owned();
         let reading = ReadOptions { python_csv: recipe.compat.is_some(), ..recipe.inputs.read_options()? };
         let requested = recipe.fields.iter().flat_map(|field| field.columns()).cloned().collect();
         Ok(Self { list, training, reading, requested })
@@ -94,7 +114,7 @@ impl Sources {
         Ok(())
     }
 
-    fn open(&self, source: &Source) -> Result<Input> {
+    pub fn open(&self, source: &Source) -> Result<Input> {
         lock(&source.opened)
             .take()
             .map_or_else(|| Input::open(&source.location, &self.reading, &self.requested), Ok)
@@ -188,6 +208,7 @@ impl Feed<'_> {
             None => {
                 let mut input = self.sources.open(source)?;
                 self.sources.select(source, &mut input, self.plan)?;
+                source.span.map_or(Ok(()), |span| input.narrow(span))?;
                 input
             }
         };
@@ -197,13 +218,12 @@ impl Feed<'_> {
             self.current = Some((number, input));
             return Ok(block);
         }
-        let layout = input.layout();
-        let read = input.finish()?;
+        if source.span.is_some() {
+            return Ok(None);
+        }
+        let read = source.finish(input)?;
         self.done += read.bytes;
-        let (path, split, checksum) = (source.path.clone(), source.split.clone(), read.checksum.clone());
-        let first =
-            source.record.get_or_init(|| SourceRecord { path, split, bytes: read.bytes, checksum, layout });
-        if first.checksum != read.checksum {
+        if source.record.get_or_init(|| read.clone()).checksum != read.checksum {
             return Err(Error::input(&source.path, None, "the file changed between two passes over it"));
         }
         Ok(None)

@@ -4,7 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::RunOptions;
-use super::passes::{Passes, Split};
+use super::job::{Corpus, Job};
+use super::passes::Split;
 use crate::download::Watch;
 use crate::engine::{Growth, Linker, Plan, Table};
 use crate::fields::TablePlan;
@@ -25,8 +26,12 @@ pub(super) fn rereads_training(recipe: &Recipe) -> bool {
     counted || recipe.buckets.edges.are_fitted() || !recipe.inputs.holdout.is_empty()
 }
 
-/// The vector file, and the table that it is for.
-pub(super) fn locate_vectors(plan: &Plan, watch: &Watch<'_>) -> Result<Option<(usize, VectorFile)>> {
+/// The vector file, and the table that it is for. A relative path starts from `folder`.
+pub(super) fn locate_vectors(
+    plan: &Plan,
+    folder: &Path,
+    watch: &Watch<'_>,
+) -> Result<Option<(usize, VectorFile)>> {
     let mut specs = plan
         .tables
         .iter()
@@ -34,7 +39,7 @@ pub(super) fn locate_vectors(plan: &Plan, watch: &Watch<'_>) -> Result<Option<(u
         .filter_map(|(at, table)| Some((at, table.vocabulary.as_ref()?.vectors.as_ref()?)));
     match (specs.next(), specs.next()) {
         (None, _) => Ok(None),
-        (Some((table, spec)), None) => Ok(Some((table, VectorFile::locate(spec, watch)?))),
+        (Some((table, spec)), None) => Ok(Some((table, VectorFile::locate_from(folder, spec, watch)?))),
         _ => Err(Error::usage(
             "a dataset holds vectors for one vocabulary; give `vectors` to only one in the recipe",
         )),
@@ -81,13 +86,8 @@ pub(super) fn linker(plan: &Plan, base: Option<&Dataset>, options: &RunOptions) 
 }
 
 /// Counts the training split, and fills each vocabulary that is ordered or pruned by its counts.
-pub(super) fn take_census(
-    passes: &mut Passes<'_>,
-    training: &Split,
-    linker: &Linker,
-    scratch: &Path,
-) -> Result<()> {
-    let (plan, options) = (passes.plan, passes.options);
+pub(super) fn take_census(job: &Job<'_>, corpus: &mut impl Corpus, training: &Split) -> Result<()> {
+    let Job { plan, options, linker, scratch, .. } = job;
     let counted: Vec<usize> =
         (0..linker.tables.len()).filter(|at| linker.tables[*at].growth == Growth::Counts).collect();
     if counted.is_empty() {
@@ -95,7 +95,7 @@ pub(super) fn take_census(
     }
     let censuses: Vec<Census> =
         counted.iter().map(|_| Census::new(options.census_memory() / counted.len(), scratch)).collect();
-    passes.survey(training, "counting", |number, segment| {
+    corpus.survey(training, &|number, segment| {
         counted
             .iter()
             .zip(&censuses)

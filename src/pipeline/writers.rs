@@ -26,6 +26,8 @@ pub(super) struct Destination<'a> {
     pub layout: FolderLayout,
     pub codec: &'a ShardCodec,
     pub split: &'a str,
+    /// Comes before a shard's number, to keep apart those of different tasks.
+    pub prefix: &'a str,
     pub shard_size: u64,
     /// Told the name of each file once it is whole.
     pub hand_over: &'a (dyn Fn(&str) -> Result<()> + Sync),
@@ -56,11 +58,12 @@ impl BucketWriter<'_> {
 
     /// The open shard, made if there is none.
     pub fn shard(&mut self) -> Result<&mut ShardWriter> {
-        let Destination { root, layout, codec, split, .. } = self.to;
+        let Destination { root, layout, codec, split, prefix, .. } = self.to;
         match &mut self.open {
             Some((_, shard)) => Ok(shard),
             open => {
-                let name = layout.shard(split, self.bucket, self.closed.len(), codec.extension());
+                let number = format!("{prefix}{:05}", self.closed.len());
+                let name = layout.shard(split, self.bucket, &number, codec.extension());
                 let path = root.join(&name);
                 fs::create_dir_all(path.parent().unwrap_or(root)).at(&path)?;
                 Ok(&mut open.insert((name, codec.create(&path)?)).1)

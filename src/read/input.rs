@@ -1,12 +1,15 @@
 //! One opened input, whatever its format.
 
+use std::sync::Arc;
+
 use super::block::Block;
 use super::columns::{Columns, Wanted};
 use super::detect;
 use super::layout::Layout;
 use super::parquet::ParquetFile;
 use super::record::Record;
-use super::source::{Fingerprint, Source, Stored, explain};
+use super::source::{Fingerprint, Ranges, Source, Stored, explain};
+use super::span::{Span, SpanReader};
 use super::text_file::TextFile;
 use crate::error::{AtPath, Error, Result};
 use crate::recipe::{InputFormat, ReadOptions};
@@ -23,6 +26,8 @@ pub(crate) struct Input {
     layout: Layout,
     columns: Columns,
     reader: Reader,
+    /// The file at any offset, if its records are read as they are stored.
+    ranges: Option<Arc<dyn Ranges>>,
 }
 
 impl Input {
@@ -30,7 +35,7 @@ impl Input {
     pub fn open(path: &str, options: &ReadOptions, requested: &[String]) -> Result<Self> {
         let source = Source::open(path)?;
         detect::refuse_foreign(&source.start).map_err(|message| Error::input(path, None, message))?;
-        let stored = source.stored.clone();
+        let (stored, mut ranges) = (source.stored.clone(), source.ranges.clone());
         let mut layout = Layout {
             format: InputFormat::Parquet,
             delimiter: None,
@@ -48,11 +53,12 @@ impl Input {
             (Reader::Parquet(file), columns)
         } else {
             let (stream, encoding) = source.into_text(options.encoding);
+            ranges.take_if(|_| encoding != encoding_rs::UTF_8);
             encoding.name().clone_into(&mut layout.encoding);
             let (file, columns) = TextFile::open(path, stream, options, requested, &mut layout)?;
             (Reader::Text(file), columns)
         };
-        Ok(Self { path: path.to_owned(), stored, layout, columns, reader })
+        Ok(Self { path: path.to_owned(), stored, layout, columns, reader, ranges })
     }
 
     /// The text columns, as names or positions, among those that `taken` does not name.
@@ -94,6 +100,34 @@ impl Input {
             Reader::Text(file) => Ok(file.next_block(target_bytes)),
             Reader::Parquet(file) => file.next_block(target_bytes),
         }
+    }
+
+    /// Whether parts of it can be read apart, which compression and transcoding rule out.
+    pub fn is_divisible(&self) -> bool {
+        self.ranges.is_some()
+    }
+
+    fn ranges(&self) -> Result<Arc<dyn Ranges>> {
+        self.ranges.clone().ok_or_else(|| self.error("the file can only be read from its start".into()))
+    }
+
+    /// Cuts the records into so many spans of about one size. Text is read through; `follow` is told how far.
+    pub fn divide(&mut self, parts: usize, follow: &dyn Fn(u64) -> Result<()>) -> Result<Vec<Span>> {
+        let size = self.ranges()?.size().at(&self.path)?;
+        match &mut self.reader {
+            Reader::Text(file) => file.divide(size, parts, follow),
+            Reader::Parquet(file) => Ok(file.divide(parts)),
+        }
+    }
+
+    /// Leaves only this span to be read. Call it before the first block.
+    pub fn narrow(&mut self, span: Span) -> Result<()> {
+        let ranges = self.ranges()?;
+        match &mut self.reader {
+            Reader::Text(file) => file.narrow(Box::new(SpanReader { ranges, left: span }), span),
+            Reader::Parquet(file) => file.narrow(span),
+        }
+        Ok(())
     }
 
     /// The stored bytes consumed so far.

@@ -16,6 +16,7 @@ mod parquet;
 mod paths;
 mod record;
 mod source;
+mod span;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -29,3 +30,4 @@ pub(crate) use layout::Layout;
 pub(crate) use paths::{expand, expand_with_sizes};
 pub(crate) use record::{Cell, Problem, Record};
 pub(crate) use source::Fingerprint;
+pub(crate) use span::{Span, Stamp, stamp};

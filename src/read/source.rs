@@ -105,7 +105,8 @@ pub(super) struct Source {
     /// The first bytes after decompression.
     pub start: Vec<u8>,
     rest: Stream,
-    ranges: Option<Arc<dyn Ranges>>,
+    /// The content at any offset, if that is how it is stored.
+    pub ranges: Option<Arc<dyn Ranges>>,
 }
 
 impl Source {

@@ -9,6 +9,7 @@ use super::cutter::{Cut, Cutter, ReadFailure};
 use super::layout::Layout;
 use super::record::{Problem, Record};
 use super::source::Stream;
+use super::span::{Span, share};
 use super::table::{Sample, Table, find_heading};
 use super::{detect, json, lines};
 use crate::error::{Error, Result};
@@ -22,6 +23,7 @@ const KEY_RECORDS: usize = 1000;
 const SAMPLE_STEP: usize = 64 << 10;
 /// The most that a sample keeps in memory.
 const SAMPLE_BYTES: usize = 64 << 20;
+const DIVIDING_STEP: u64 = 256 << 10;
 
 pub(super) struct TextFile {
     path: String,
@@ -31,6 +33,8 @@ pub(super) struct TextFile {
     first_line: u64,
     started: bool,
     ended: bool,
+    /// False for a span that others follow.
+    ends_file: bool,
 }
 
 impl TextFile {
@@ -49,6 +53,7 @@ impl TextFile {
             first_line: 1,
             started: false,
             ended: false,
+            ends_file: true,
         };
         file.skip_lines(options.skip_rows.unwrap_or(0))?;
         layout.title_rows = file.first_line - 1;
@@ -268,6 +273,37 @@ impl TextFile {
         Ok(())
     }
 
+    /// Walks the file as its blocks are cut, so a quoted line end never passes for a boundary.
+    pub fn divide(
+        &mut self,
+        size: u64,
+        parts: usize,
+        follow: &dyn Fn(u64) -> Result<()>,
+    ) -> Result<Vec<Span>> {
+        let (mut spans, mut end) = (Vec::new(), 0);
+        for part in 1..=parts {
+            let (start, line, was_open) = (end, self.first_line, !self.ended);
+            let goal = if part == parts { u64::MAX } else { share(size, part, parts) };
+            while !self.ended && end < goal {
+                let step = (goal - end).min(DIVIDING_STEP) as usize;
+                let cut = self.cut(0, step).map_err(|failure| self.failed(failure))?;
+                self.advance(cut.bytes);
+                (end, self.ended) = (end + cut.bytes as u64, cut.last);
+                follow(end)?;
+            }
+            spans.push(Span { start, end, line, last: was_open && self.ended });
+        }
+        // So far, offsets count from the first record.
+        let heading = size.saturating_sub(end);
+        let placed = |span: Span| Span { start: span.start + heading, end: span.end + heading, ..span };
+        Ok(spans.into_iter().map(placed).collect())
+    }
+
+    pub fn narrow(&mut self, bytes: Stream, span: Span) {
+        self.cutter = Cutter::new(bytes, self.cutter.max_record_bytes);
+        (self.first_line, self.ends_file) = (span.line, span.last);
+    }
+
     pub fn next_block(&mut self, target_bytes: usize) -> Option<Block> {
         if self.ended {
             return None;
@@ -276,6 +312,7 @@ impl TextFile {
             Ok(Cut { bytes, last }) => {
                 self.ended = last;
                 let (parser, max_record_bytes) = (self.parser.clone(), self.cutter.max_record_bytes);
+                let last = last && self.ends_file;
                 Content::Text { bytes: self.cutter.take(bytes), last, parser, max_record_bytes }
             }
             Err(ReadFailure { line, message }) => {

@@ -46,6 +46,11 @@ impl Object {
         self.size
     }
 
+    /// Its entity tag.
+    pub fn version(&self) -> Option<&str> {
+        self.version.as_deref()
+    }
+
     /// The range lies within the object.
     pub fn read(&self, range: Range<u64>) -> io::Result<Bytes> {
         if range.is_empty() { Ok(Bytes::new()) } else { self.request(range)?.wait() }

@@ -30,8 +30,8 @@ enum Kind {
 
 impl Container {
     /// Reads `source` as `FILE` or `ARCHIVE/MEMBER`. `None` if there is no such file.
-    pub fn find(source: &str, watch: &Watch) -> Result<Option<Self>> {
-        let whole = Path::new(source);
+    pub fn find(folder: &Path, source: &str, watch: &Watch) -> Result<Option<Self>> {
+        let whole = folder.join(source);
         let Some(path) = whole.ancestors().find(|path| path.exists() && !path.is_dir()) else {
             return Ok(None);
         };

@@ -12,6 +12,7 @@ mod table;
 mod tests;
 
 use std::ops::ControlFlow;
+use std::path::Path;
 
 pub(crate) use embeddings::{Coverage, Rows};
 pub use loaded::{VectorOptions, Vectors};
@@ -36,19 +37,24 @@ pub(crate) struct VectorFile {
 impl VectorFile {
     /// Finds the file that `spec` names. An alias is downloaded on first use.
     pub fn locate(spec: &VectorsSpec, watch: &Watch) -> Result<Self> {
-        Self::locate_with(spec, &environment, watch)
+        Self::locate_from(Path::new(""), spec, watch)
     }
 
-    fn locate_with(spec: &VectorsSpec, settings: Settings, watch: &Watch) -> Result<Self> {
+    /// The same, with a relative path that starts from `folder`.
+    pub fn locate_from(folder: &Path, spec: &VectorsSpec, watch: &Watch) -> Result<Self> {
+        Self::locate_with(folder, spec, &environment, watch)
+    }
+
+    fn locate_with(folder: &Path, spec: &VectorsSpec, settings: Settings, watch: &Watch) -> Result<Self> {
         crate::storage::require_local(&spec.source, "--vectors")?;
         if spec.limit == Some(0) {
             return Err(Error::usage("--max-vectors must be at least 1; leave it out to read them all"));
         }
-        if let Some(container) = Container::find(&spec.source, watch)? {
+        if let Some(container) = Container::find(folder, &spec.source, watch)? {
             return Self::open(spec, container, watch);
         }
         let alias = Alias::named(&spec.source).ok_or_else(|| aliases::unknown(&spec.source))?;
-        let open = |path: &std::path::Path| {
+        let open = |path: &Path| {
             Self::open(spec, Container::at(&spec.source, path, alias.member.as_deref(), watch)?, watch)
         };
         let path = alias.fetch(settings, watch, |path| open(path).map(drop))?;

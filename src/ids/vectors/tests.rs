@@ -192,7 +192,7 @@ fn an_alias_downloads_once_and_stays_packed() {
     };
     let locate = |alias: &str| {
         let spec = VectorsSpec { source: alias.into(), ..Default::default() };
-        VectorFile::locate_with(&spec, &settings, &Watch::unattended())
+        VectorFile::locate_with("".as_ref(), &spec, &settings, &Watch::unattended())
     };
     assert!(locate("glove.6B.50d").is_err());
     for alias in ["glove.6B.50d", "glove.6B.100d"] {

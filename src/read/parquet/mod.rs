@@ -5,6 +5,7 @@
 mod values;
 
 use std::io::{self, BufReader, Read};
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
@@ -22,6 +23,7 @@ use super::block::{Block, BlockError, Content, Visit};
 use super::columns::Columns;
 use super::record::Record;
 use super::source::Ranges;
+use super::span::{Span, share};
 use crate::error::{Error, Result};
 use crate::storage::storage_failure;
 
@@ -111,14 +113,24 @@ impl Selection {
     }
 
     fn batches(&self, group: usize, rows: usize) -> Result<Batches, String> {
+        self.batches_of(group, 0..self.group_size(group).0, rows)
+    }
+
+    /// The batches of some of a group's rows.
+    fn batches_of(&self, group: usize, wanted: Range<usize>, rows: usize) -> Result<Batches, String> {
         let reader = guarded(|| {
-            ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.clone(), self.metadata.clone())
-                .with_projection(ProjectionMask::leaves(self.metadata.parquet_schema(), self.leaves.clone()))
-                .with_row_groups(vec![group])
-                .with_batch_size(rows)
-                .build()
+            let whole =
+                ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.clone(), self.metadata.clone())
+                    .with_projection(ProjectionMask::leaves(
+                        self.metadata.parquet_schema(),
+                        self.leaves.clone(),
+                    ))
+                    .with_row_groups(vec![group])
+                    .with_batch_size(rows);
+            let is_whole = wanted.len() == self.group_size(group).0;
+            if is_whole { whole } else { whole.with_offset(wanted.start).with_limit(wanted.len()) }.build()
         })?;
-        Ok(Batches { reader, rows_left: self.group_size(group).0 })
+        Ok(Batches { reader, rows_left: wanted.len() })
     }
 
     /// Visits the rows of a batch, the first of them as `line`.
@@ -189,7 +201,11 @@ pub(super) struct ParquetFile {
     column_paths: Vec<Vec<String>>,
     next_group: usize,
     streaming: Option<Batches>,
+    /// The rows of the groups before `next_group`.
+    rows_passed: u64,
+    /// The number of the next row to hand out.
     rows_taken: u64,
+    wanted: Range<u64>,
 }
 
 impl ParquetFile {
@@ -215,7 +231,9 @@ impl ParquetFile {
             column_paths,
             next_group: 0,
             streaming: None,
+            rows_passed: 0,
             rows_taken: 0,
+            wanted: 0..u64::MAX,
         };
         Ok((file, Columns { names, nested, ..Columns::default() }))
     }
@@ -253,8 +271,22 @@ impl ParquetFile {
         Ok(())
     }
 
+    pub fn divide(&self, parts: usize) -> Vec<Span> {
+        let sizes = (0..self.selection.groups()).map(|group| self.selection.group_size(group).0 as u64);
+        let rows = sizes.fold(0, u64::saturating_add);
+        let span = |part| {
+            let (start, end) = (share(rows, part, parts), share(rows, part + 1, parts));
+            Span { start, end, line: start + 1, last: part + 1 == parts }
+        };
+        (0..parts).map(span).collect()
+    }
+
+    pub fn narrow(&mut self, span: Span) {
+        (self.rows_taken, self.wanted) = (span.start, span.start..span.end);
+    }
+
     pub fn next_block(&mut self, target_bytes: usize) -> Result<Option<Block>> {
-        let first_line = (self.rows_taken == 0).then_some(1);
+        let first_line = (self.rows_taken == self.wanted.start).then_some(self.rows_taken + 1);
         let part = self.next_part(target_bytes);
         let part = part.map_err(|message| Error::input(&self.path, Some(self.rows_taken + 1), message))?;
         let rows = part.map(|part| Rows { selection: self.selection.clone(), part });
@@ -273,15 +305,21 @@ impl ParquetFile {
                 return Ok(None);
             }
             self.next_group += 1;
-            match self.selection.group_size(group) {
-                (0, _) => {}
-                (rows, bytes) if bytes <= target_bytes.saturating_mul(GROUP_SLACK) => {
+            let (first, size) = (self.rows_passed, self.selection.group_size(group));
+            self.rows_passed = first.saturating_add(size.0 as u64);
+            let within = |row: u64| (row.clamp(first, self.rows_passed) - first) as usize;
+            let wanted = within(self.wanted.start)..within(self.wanted.end);
+            match size {
+                _ if wanted.is_empty() => {}
+                (rows, bytes)
+                    if rows == wanted.len() && bytes <= target_bytes.saturating_mul(GROUP_SLACK) =>
+                {
                     self.rows_taken += rows as u64;
                     return Ok(Some(Part::Group(group)));
                 }
                 (rows, bytes) => {
                     let batch_rows = (target_bytes / bytes.div_ceil(rows)).clamp(1, MAX_BATCH_ROWS);
-                    self.streaming = Some(self.selection.batches(group, batch_rows)?);
+                    self.streaming = Some(self.selection.batches_of(group, wanted, batch_rows)?);
                 }
             }
         }

@@ -1,0 +1,38 @@
+//! `shardwright link`.
+
+use std::path::PathBuf;
+
+use super::compile::report;
+use super::terminal::attend;
+use crate::{Result, RunOptions, Tasks};
+
+/// Publish the dataset of a planned compile whose tasks are all done
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The folder that `plan --work` made
+    work: PathBuf,
+    /// Replace the dataset in the folder that was planned
+    #[arg(long)]
+    overwrite: bool,
+    /// Remove the work folder afterwards
+    #[arg(long)]
+    clean: bool,
+    /// Print only warnings and errors
+    #[arg(long, short)]
+    quiet: bool,
+    /// Print the summary as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let tasks = Tasks::open(&self.work)?;
+        let options = RunOptions { overwrite: self.overwrite, ..RunOptions::default() };
+        let dataset = attend(options, self.quiet, |options| tasks.link(options))?;
+        if self.clean {
+            tasks.remove()?;
+        }
+        report(&dataset, self.json, self.quiet)
+    }
+}

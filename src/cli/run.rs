@@ -1,0 +1,93 @@
+//! `shardwright run`.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use super::terminal::{attend, print};
+use crate::dataset::to_json;
+use crate::recipe::Size;
+use crate::{Result, RunOptions, Stage, Tasks};
+
+/// Run tasks of a planned compile; one that is done is not run again
+#[derive(clap::Args)]
+#[command(
+    group = clap::ArgGroup::new("which").required(true).args(["task", "all", "list"]),
+    after_help = "Examples:
+  shardwright run work --list
+  shardwright run work scan-3
+  shardwright run work \"scan-$SLURM_ARRAY_TASK_ID\"
+  shardwright run work encode
+  shardwright run work --all"
+)]
+pub(super) struct Args {
+    /// The folder that `plan --work` made
+    work: PathBuf,
+    /// A task, such as scan-3, or a whole stage, such as scan
+    #[arg(value_name = "STAGE[-N]")]
+    task: Option<String>,
+    /// Run every missing task here, one after another
+    #[arg(long)]
+    all: bool,
+    /// Run nothing; print each stage, its number of tasks, and the numbers of those that are missing
+    #[arg(long)]
+    list: bool,
+    /// The most threads busy at once [default: all cores]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+    /// Stay within this much memory, such as 4GB; counting spills to disk
+    #[arg(long, value_name = "SIZE")]
+    memory: Option<Size>,
+    /// Have `merge` list every row that is not written in this file, even if it fails
+    #[arg(long, value_name = "FILE")]
+    rejects: Option<PathBuf>,
+    /// Print only errors
+    #[arg(long, short)]
+    quiet: bool,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let tasks = Tasks::open(&self.work)?;
+        if self.list {
+            return print_stages(&tasks, self.json);
+        }
+        let (threads, memory) = (self.threads.map(usize::from), self.memory.map(|size| size.0));
+        let options = RunOptions { threads, memory, rejects: self.rejects, ..RunOptions::default() };
+        let name = self.task.as_deref();
+        let one =
+            name.and_then(|name| name.split_once('-')).and_then(|(stage, n)| Some((stage, n.parse().ok()?)));
+        let ran = attend(options, self.quiet, |options| match one {
+            Some((stage, index)) => tasks.run(stage, index, options).map(usize::from),
+            None => tasks.run_missing(name, options),
+        })?;
+        match ran {
+            _ if self.json => print(&to_json(&serde_json::json!({ "ran": ran }))?),
+            _ if self.quiet => Ok(()),
+            0 => print("already done\n"),
+            1 => print("ran 1 task\n"),
+            _ => print(&format!("ran {ran} tasks\n")),
+        }
+    }
+}
+
+pub(super) fn print_stages(tasks: &Tasks, json: bool) -> Result<()> {
+    let stages = tasks.stages()?;
+    if json {
+        return print(&to_json(&serde_json::json!({ "stages": stages }))?);
+    }
+    let line = |stage: &Stage| format!("{:<8} {:>6}  {}\n", stage.name, stage.tasks, ranges(&stage.missing));
+    print(&format!("stage     tasks  missing\n{}", stages.iter().map(line).collect::<String>()))
+}
+
+/// Ascending numbers as array jobs take them: `0-3,7`.
+fn ranges(numbers: &[usize]) -> String {
+    let range = |run: &[usize]| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    };
+    let runs: Vec<String> = numbers.chunk_by(|a, b| a + 1 == *b).map(range).collect();
+    if runs.is_empty() { "none".into() } else { runs.join(",") }
+}

@@ -1,0 +1,98 @@
+//! The second half of writing a split: emit, route, encode, append. Its two channels keep input order.
+
+use super::RunOptions;
+use super::passes::Split;
+use super::pool::{Channel, Pool, for_each};
+use super::timings::{Step, Timings};
+use super::writers::{Cut, Destination, Router};
+use crate::Result;
+use crate::dataset::manifest::ShardRecord;
+use crate::engine::{Origin, Plan, Segment, emit};
+use crate::ids::IdMap;
+use crate::shard::Batch;
+
+/// A segment with its final ids, and its number in input order.
+pub(super) struct Linked {
+    pub number: u64,
+    pub segment: Segment,
+    pub maps: Vec<IdMap>,
+    pub origin: Origin,
+}
+
+enum Task<'a, P> {
+    Link(P),
+    Emit(Box<Linked>),
+    Encode(Cut<'a>),
+}
+
+/// Writes a split's shards. For each piece that `start` yields, some call of `link` must hand on a segment.
+pub(super) fn write_shards<P: Send, W: Send>(
+    plan: &Plan,
+    split: &Split,
+    to: Destination<'_>,
+    options: &RunOptions,
+    workers: &mut [W],
+    mut start: impl FnMut() -> Option<P> + Send,
+    link: impl Fn(P, &mut W, &dyn Fn(Linked)) -> Result<()> + Sync,
+) -> Result<Vec<ShardRecord>> {
+    let routed = Channel::new(Router::new(to, split.plan.ladder.edges())?);
+    let sharding = Sharding { plan, to, timings: &options.timings, routed };
+    Pool::run(
+        workers,
+        &options.cancel,
+        || start().map(Task::Link),
+        |task, worker, pool| match task {
+            Task::Link(piece) => link(piece, worker, &|linked| pool.push(Task::Emit(Box::new(linked)))),
+            Task::Emit(linked) => sharding.emit(*linked, pool),
+            Task::Encode(cut) => sharding.encode(cut, pool),
+        },
+    )?;
+    let last_cuts = sharding.routed.consumer().last_cuts();
+    for_each(workers.len(), &options.cancel, last_cuts.into_iter(), |cut| sharding.close(cut))?;
+    Ok(sharding.routed.consumer().shards())
+}
+
+struct Sharding<'a, 'to> {
+    plan: &'a Plan,
+    to: Destination<'to>,
+    timings: &'a Timings,
+    routed: Channel<Vec<(u32, Batch)>, Router<'to>>,
+}
+
+impl<'to> Sharding<'_, 'to> {
+    fn emit<P: Send>(&self, linked: Linked, pool: &Pool<Task<'to, P>>) -> Result<()> {
+        let Linked { number, segment, maps, origin } = linked;
+        let pad = self.plan.recipe.buckets.pad;
+        let batches = self.timings.time(Step::Emit, move || emit(self.plan, &segment, &maps, origin, pad));
+        self.routed.send(number, batches, |router, _, batches| {
+            self.timings.time(Step::Route, || {
+                for (bucket, batch) in batches {
+                    router.route(bucket, batch, |cut| pool.push_held(Task::Encode(cut)));
+                }
+            });
+            pool.release();
+            Ok(())
+        })
+    }
+
+    fn encode<P: Send>(&self, cut: Cut<'to>, pool: &Pool<Task<'to, P>>) -> Result<()> {
+        let Cut { writer, number, rows } = cut;
+        let group = self.timings.time(Step::Encode, move || self.to.codec.encode(&rows))?;
+        writer.send(number, group, |writer, _, group| {
+            self.timings
+                .time(Step::Append(writer.bucket), || writer.append(group))
+                .inspect(|()| pool.release())
+        })
+    }
+
+    /// Writes the last of a bucket's rows.
+    fn close(&self, cut: Cut<'to>) -> Result<()> {
+        let encode = || (!cut.rows.is_empty()).then(|| self.to.codec.encode(&cut.rows)).transpose();
+        let group = self.timings.time(Step::Encode, encode)?;
+        let mut writer = cut.writer.consumer();
+        self.timings.time(Step::Append(writer.bucket), || {
+            group.into_iter().try_for_each(|group| writer.append(group))?;
+            writer.close()
+        })
+    }
+}

@@ -1,0 +1,146 @@
+//! The tasks of a schedule, with their fingerprints.
+//!
+//! A fingerprint covers the release, the recipe, the task's own input, and the fingerprints of the tasks
+//! whose results it reads.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+
+use super::schedule::Schedule;
+use crate::Result;
+use crate::bucket::Lengths;
+use crate::dataset::to_json;
+use crate::pipeline::job::splits;
+
+/// In the order they run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Divide,
+    Measure,
+    Fit,
+    Scan,
+    Merge,
+    Encode,
+}
+
+impl Kind {
+    pub const ALL: [Self; 6] =
+        [Self::Divide, Self::Measure, Self::Fit, Self::Scan, Self::Merge, Self::Encode];
+
+    pub fn name(self) -> &'static str {
+        ["divide", "measure", "fit", "scan", "merge", "encode"][self as usize]
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Task {
+    pub kind: Kind,
+    /// Its number within the stage.
+    pub index: usize,
+    /// Names its folder.
+    pub key: String,
+    /// The slice that it works on; for `divide`, the first of the file's.
+    pub slice: Option<usize>,
+    /// Its split's place in the order of splits.
+    pub split: usize,
+}
+
+impl Task {
+    pub fn name(&self) -> String {
+        format!("{}-{}", self.kind.name(), self.index)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Graph {
+    stages: [Vec<Task>; Kind::ALL.len()],
+    /// The index of each divided source's `divide` task.
+    dividers: HashMap<usize, usize>,
+}
+
+fn fingerprint(of: &impl Serialize) -> Result<String> {
+    Ok(blake3::hash(to_json(of)?.as_bytes()).to_hex()[..32].to_owned())
+}
+
+impl Graph {
+    pub fn new(schedule: &Schedule) -> Result<Self> {
+        let Schedule { release, recipe, tokenizers, borrowed, remarks, sources, slices, .. } = schedule;
+        let job = fingerprint(&(release, recipe, tokenizers))?;
+        let input = |slice: usize| (&job, &sources[slices[slice].sources.clone()], slices[slice].part);
+        let of_split = |name: String| {
+            (0..slices.len()).filter(move |slice| sources[slices[*slice].sources.start].split == name)
+        };
+        let splits = splits(recipe, &Lengths::default());
+        let mut graph = Self::default();
+        for slice in (0..slices.len()).filter(|slice| slices[*slice].part == Some(0)) {
+            graph.dividers.insert(slices[slice].sources.start, graph.stage(Kind::Divide).len());
+            graph.add(Kind::Divide, Some(slice), 0, &input(slice))?;
+        }
+        if let Some(training) = splits.first().filter(|_| recipe.buckets.edges.are_fitted()) {
+            for slice in of_split(training.reads.clone()) {
+                graph.add(Kind::Measure, Some(slice), 0, &input(slice))?;
+            }
+            graph.add(Kind::Fit, None, 0, &graph.keys(Kind::Measure))?;
+        }
+        for (at, split) in splits.iter().enumerate() {
+            for slice in of_split(split.reads.clone()) {
+                graph.add(
+                    Kind::Scan,
+                    Some(slice),
+                    at,
+                    &(input(slice), &split.name, graph.keys(Kind::Fit)),
+                )?;
+            }
+        }
+        graph.add(Kind::Merge, None, 0, &(graph.keys(Kind::Scan), borrowed, remarks))?;
+        for scan in graph.stage(Kind::Scan).to_vec() {
+            graph.add(Kind::Encode, scan.slice, scan.split, &(graph.keys(Kind::Merge), scan.index))?;
+        }
+        Ok(graph)
+    }
+
+    fn add(&mut self, kind: Kind, slice: Option<usize>, split: usize, input: &impl Serialize) -> Result<()> {
+        let stage = &mut self.stages[kind as usize];
+        let key = format!("{}-{}", kind.name(), fingerprint(input)?);
+        stage.push(Task { kind, index: stage.len(), key, slice, split });
+        Ok(())
+    }
+
+    fn keys(&self, kind: Kind) -> Vec<String> {
+        self.stage(kind).iter().map(|task| task.key.clone()).collect()
+    }
+
+    pub fn stage(&self, kind: Kind) -> &[Task] {
+        &self.stages[kind as usize]
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Task> {
+        self.stages.iter().flatten()
+    }
+
+    pub fn merge(&self) -> &Task {
+        &self.stage(Kind::Merge)[0]
+    }
+
+    /// The task that divides this source, if it is divided.
+    pub fn divider(&self, source: usize) -> Option<&Task> {
+        self.dividers.get(&source).map(|index| &self.stage(Kind::Divide)[*index])
+    }
+
+    /// The tasks whose results `task` reads.
+    pub fn needs<'a>(&'a self, task: &Task, schedule: &Schedule) -> Vec<&'a Task> {
+        let divider = task.slice.and_then(|slice| self.divider(schedule.slices[slice].sources.start));
+        let stages = |kinds: &[Kind]| kinds.iter().flat_map(|kind| self.stage(*kind)).collect::<Vec<_>>();
+        match task.kind {
+            Kind::Divide => Vec::new(),
+            Kind::Measure => divider.into_iter().collect(),
+            Kind::Fit => stages(&[Kind::Measure]),
+            Kind::Scan => divider.into_iter().chain(self.stage(Kind::Fit)).collect(),
+            Kind::Merge => stages(&[Kind::Divide, Kind::Fit, Kind::Scan]),
+            Kind::Encode => {
+                [vec![&self.stage(Kind::Scan)[task.index]], stages(&[Kind::Fit, Kind::Merge])].concat()
+            }
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! The `scan` task: a slice of input to saved segments.
+//!
+//! The tables of a run of blocks are linked into one, as `compile` links them into a vocabulary. That is
+//! most of the work of linking, and here it is spread over the workers; `merge` sees one table for each run.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use super::graph::Task;
+use super::spool::{Frame, Sealed, SpoolWriter};
+use super::worker::Worker;
+use crate::Result;
+use crate::dataset::manifest::SourceRecord;
+use crate::engine::{Origin, Plan, Segment};
+use crate::ids::{Admit, IdMap, Vocabulary};
+use crate::pipeline::RunOptions;
+use crate::shard::Column;
+use crate::sync::lock;
+
+/// For `encode`, two frames a block: its place with its entries' numbers in the run, then its rows.
+pub(super) const BLOCKS: &str = "blocks";
+/// For `merge`, each block's segment without its sequences, and after each run one that has only its tables.
+pub(super) const OUTLINES: &str = "outlines";
+/// A run ends here, which bounds the task's memory.
+const RUN_ENTRIES: usize = 1 << 22;
+/// Or here, which keeps each count within 32 bits.
+const RUN_CELLS: usize = 1 << 29;
+
+type Tables = Arc<Vec<Vocabulary>>;
+
+fn new_tables(plan: &Plan) -> Tables {
+    Arc::new(plan.tables.iter().map(|_| Vocabulary::default()).collect())
+}
+
+fn look_up(tables: &Tables, segment: &Segment) -> Vec<IdMap> {
+    tables.iter().zip(&segment.tables).map(|(table, entries)| table.look_up(entries)).collect()
+}
+
+/// What is made of a block before its turn comes.
+struct Prepared {
+    rows: Sealed,
+    tables: Tables,
+    maps: Vec<IdMap>,
+}
+
+/// Takes a slice's segments in input order.
+struct Saver<'a> {
+    plan: &'a Plan,
+    tables: &'a Mutex<Tables>,
+    blocks: SpoolWriter,
+    outlines: SpoolWriter,
+    run: u64,
+    run_cells: usize,
+}
+
+impl Saver<'_> {
+    fn save(&mut self, mut segment: Segment, origin: Origin, mut prepared: Prepared) -> Result<()> {
+        let tables = lock(self.tables).clone();
+        if !Arc::ptr_eq(&tables, &prepared.tables) {
+            prepared.maps = look_up(&tables, &segment);
+        }
+        let mut place = Frame::default();
+        place.value(&(origin, self.run))?;
+        for ((table, entries), map) in tables.iter().zip(&segment.tables).zip(&mut prepared.maps) {
+            table.admit(entries, map, Admit::All)?;
+            table.count(&map.ids, entries.counts().iter().map(|count| u64::from(*count)));
+            place.id_map(map);
+        }
+        self.blocks.write(&place.seal())?;
+        self.blocks.write(&prepared.rows)?;
+
+        for (field, plan) in self.plan.recipe.fields.iter().zip(&self.plan.fields) {
+            for column in &mut segment.columns[plan.columns.clone()] {
+                self.run_cells +=
+                    if let Column::Int32List(list) = column { list.values.len() } else { column.len() };
+                if field.label().is_none() {
+                    *column = Column::empty(column.kind());
+                }
+            }
+        }
+        self.outline(&segment, origin, &[])?;
+        if self.run_cells >= RUN_CELLS || tables.iter().map(Vocabulary::len).sum::<usize>() >= RUN_ENTRIES {
+            self.end_run()?;
+        }
+        Ok(())
+    }
+
+    fn outline(&mut self, segment: &Segment, origin: Origin, tables: &[Vocabulary]) -> Result<()> {
+        let mut frame = Frame::default();
+        frame.value(&origin)?;
+        frame.segment(segment)?;
+        tables.iter().for_each(|table| table.view(|view| frame.table(view)));
+        self.outlines.write(&frame.seal())
+    }
+
+    fn end_run(&mut self) -> Result<()> {
+        let tables = std::mem::replace(&mut *lock(self.tables), new_tables(self.plan));
+        let columns = self.plan.columns.iter().map(|column| Column::empty(column.spec.kind)).collect();
+        (self.run, self.run_cells) = (self.run + 1, 0);
+        self.outline(&Segment { columns, ..Segment::default() }, Origin::default(), &tables)
+    }
+}
+
+impl Worker<'_> {
+    /// Returns what the manifest says of the files that it has read whole.
+    pub fn scan(&mut self, task: &Task, folder: &Path, options: &RunOptions) -> Result<Vec<SourceRecord>> {
+        let (plan, split) = (self.plan()?, self.tasks.splits()?.swap_remove(task.split));
+        let tables = Mutex::new(new_tables(&plan));
+        let mut saver = Saver {
+            plan: &plan,
+            tables: &tables,
+            blocks: SpoolWriter::create(folder.join(BLOCKS))?,
+            outlines: SpoolWriter::create(folder.join(OUTLINES))?,
+            run: 0,
+            run_cells: 0,
+        };
+        let prepare = |_, segment: &Segment| {
+            let (tables, mut rows) = (lock(&tables).clone(), Frame::default());
+            rows.segment(segment)?;
+            Ok(Prepared { rows: rows.seal(), maps: look_up(&tables, segment), tables })
+        };
+        let records = self.pass(task, options, |passes| {
+            passes.survey(&split, "scanning", prepare, |segment, origin, ready| {
+                saver.save(segment, origin, ready)
+            })?;
+            Ok(passes.sources.records())
+        })?;
+        saver.end_run()?;
+        saver.blocks.finish()?;
+        saver.outlines.finish()?;
+        Ok(records)
+    }
+}

@@ -1,0 +1,178 @@
+//! Running tasks in this process, and the three that prepare for scanning.
+
+use std::fs;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Tasks;
+use super::graph::{Kind, Task};
+use super::schedule::{PlannedSource, Slice, TOKENIZERS, locate};
+use crate::bucket::Lengths;
+use crate::dataset::manifest::SourceRecord;
+use crate::engine::{Plan, Scanner};
+use crate::error::AtPath;
+use crate::fields::Tokenizers;
+use crate::pipeline::RunOptions;
+use crate::pipeline::job::splits;
+use crate::pipeline::passes::{Passes, Split};
+use crate::pipeline::sources::{Source, Sources};
+use crate::read::Span;
+use crate::{Error, Result};
+
+/// The result of `divide`.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Division {
+    pub spans: Vec<Span>,
+    pub source: SourceRecord,
+}
+
+impl Tasks {
+    /// The splits in order, with their bucket edges.
+    pub(super) fn splits(&self) -> Result<Vec<Split>> {
+        let fit = self.graph.stage(Kind::Fit).first();
+        let lengths = fit.map(|fit| self.slot(fit).record()).transpose()?;
+        Ok(splits(&self.schedule.recipe, &lengths.unwrap_or_default()))
+    }
+
+    pub(super) fn slice(&self, task: &Task) -> Result<&Slice> {
+        let slice = task.slice.map(|slice| &self.schedule.slices[slice]);
+        slice.ok_or_else(|| Error::Internal(format!("{} reads no input", task.name())))
+    }
+
+    pub(super) fn division(&self, source: usize) -> Result<Option<Division>> {
+        self.graph.divider(source).map(|divide| self.slot(divide).record()).transpose()
+    }
+
+    /// The files of a slice, numbered from 0.
+    fn sources(&self, slice: &Slice, span: Option<Span>) -> Result<Sources> {
+        let schedule = &self.schedule;
+        let source = |PlannedSource { file, split, .. }: &PlannedSource| {
+            Source::new(
+                file.path.clone(),
+                split,
+                locate(&schedule.folder, &file.path),
+                Some(file.stamp.bytes),
+                span,
+            )
+        };
+        Sources::of(&schedule.recipe, schedule.sources[slice.sources.clone()].iter().map(source).collect())
+    }
+}
+
+/// Keeps the tokenizers and their caches from one task to the next.
+pub(super) struct Worker<'a> {
+    pub tasks: &'a Tasks,
+    plan: Option<Arc<Plan>>,
+    scanners: Vec<Option<Scanner>>,
+}
+
+impl<'a> Worker<'a> {
+    pub fn new(tasks: &'a Tasks, options: &RunOptions) -> Self {
+        Self { tasks, plan: None, scanners: (0..options.thread_count()).map(|_| None).collect() }
+    }
+
+    /// Says whether the task had to be run.
+    pub fn run(&mut self, task: &Task, options: &RunOptions) -> Result<bool> {
+        let tasks = self.tasks;
+        let Tasks { schedule, graph, .. } = tasks;
+        let check = || match task.slice {
+            Some(slice) => schedule.check(
+                schedule.sources[schedule.slices[slice].sources.clone()].iter().map(|source| &source.file),
+            ),
+            None => tasks.check_inputs(),
+        };
+        check()?;
+        let slot = tasks.slot(task);
+        if slot.is_done() {
+            return Ok(false);
+        }
+        // `merge` has a file for every task, and the one that is read has a checksum.
+        let is_ready = |need: &Task| match need.kind {
+            Kind::Merge => tasks.slot(need).is_committed(),
+            _ => tasks.slot(need).is_done(),
+        };
+        tasks
+            .require(&task.name(), graph.needs(task, schedule).into_iter().filter(|need| !is_ready(need)))?;
+        // An input that changes under a task explains whatever else goes wrong.
+        match task.kind {
+            Kind::Divide => slot.fill(|_| checked(self.divide(task, options), check)),
+            Kind::Measure => slot.fill(|_| checked(self.measure(task, options), check)),
+            Kind::Fit => slot.fill(|_| self.fit()),
+            Kind::Scan => slot.fill(|folder| checked(self.scan(task, folder, options), check)),
+            Kind::Merge => slot.fill(|folder| checked(self.merge(folder, options), check)),
+            Kind::Encode => slot.fill(|folder| self.encode(task, folder, options)),
+        }?;
+        Ok(true)
+    }
+
+    pub fn plan(&mut self) -> Result<Arc<Plan>> {
+        if let Some(plan) = &self.plan {
+            return Ok(plan.clone());
+        }
+        let (schedule, mut tokenizers) = (&self.tasks.schedule, Tokenizers::default());
+        for name in schedule.recipe.tokenizer_names() {
+            tokenizers.load(name, || {
+                let checksum = schedule.tokenizers.get(name).map_or("", String::as_str);
+                let path = self.tasks.work.join(TOKENIZERS).join(checksum);
+                let file = fs::read(&path).at(&path)?;
+                let whole = blake3::hash(&file).to_hex().as_str() == checksum;
+                whole.then_some(file).ok_or_else(|| Error::dataset(path, "the file is damaged; plan again"))
+            })?;
+        }
+        Ok(self.plan.insert(Arc::new(Plan::new(schedule.recipe.clone(), tokenizers)?)).clone())
+    }
+
+    /// Runs a pass over the task's slice.
+    pub fn pass<T>(
+        &mut self,
+        task: &Task,
+        options: &RunOptions,
+        pass: impl FnOnce(&mut Passes<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let slice = self.tasks.slice(task)?;
+        let division = self.tasks.division(slice.sources.start)?;
+        let span = division.zip(slice.part).and_then(|(division, part)| division.spans.get(part).copied());
+        let (plan, sources) = (self.plan()?, self.tasks.sources(slice, span)?);
+        let scanners = std::mem::take(&mut self.scanners);
+        let mut passes = Passes { plan: &plan, sources: &sources, options, scanners };
+        let outcome = pass(&mut passes);
+        self.scanners = passes.scanners;
+        outcome
+    }
+
+    /// Reads a large file through, for its checksum and for the record boundaries between its parts.
+    fn divide(&self, task: &Task, options: &RunOptions) -> Result<Division> {
+        let slice = self.tasks.slice(task)?;
+        let (sources, planned) =
+            (self.tasks.sources(slice, None)?, &self.tasks.schedule.sources[slice.sources.start]);
+        let source = &sources.list[0];
+        let divide = || {
+            let mut input = sources.open(source)?;
+            let spans = input.divide(planned.parts, &|done| {
+                options.report("dividing", done, Some(planned.file.stamp.bytes));
+                options.check()
+            })?;
+            Ok(Division { spans, source: source.finish(input)? })
+        };
+        divide().map_err(|error| source.named(error))
+    }
+
+    fn measure(&mut self, task: &Task, options: &RunOptions) -> Result<Lengths> {
+        self.pass(task, options, |passes| passes.measure())
+    }
+
+    /// Adds up the lengths, so that each later task reads one record rather than all.
+    fn fit(&self) -> Result<Lengths> {
+        let mut all = Lengths::default();
+        for measure in self.tasks.graph.stage(Kind::Measure) {
+            let lengths: Lengths = self.tasks.slot(measure).record()?;
+            lengths.iter().for_each(|(length, rows)| all.add(length, rows));
+        }
+        Ok(all)
+    }
+}
+
+fn checked<T>(outcome: Result<T>, check: impl Fn() -> Result<()>) -> Result<T> {
+    check().and(outcome)
+}
