@@ -16,6 +16,8 @@ mod sources;
 mod tables;
 mod tally;
 mod tasks;
+#[cfg(test)]
+mod tests;
 mod timings;
 mod writers;
 

@@ -62,8 +62,23 @@ pub(super) fn settle(recipe: &mut Recipe, watch: &Watch<'_>) -> Result<(Tokenize
 pub(super) fn choose(recipe: &mut Recipe, sources: &Sources, remarks: &mut Remarks) -> Result<()> {
     if recipe.compat.is_none() {
         sources.peek(0, |input| choose_columns(recipe, input, &sources.list[0].path, remarks))?;
+        warn_of_unlabelled_splits(recipe, sources, remarks)?;
     }
     recipe.validate()
+}
+
+/// A label column under another name would otherwise pass for a split that has no labels.
+fn warn_of_unlabelled_splits(recipe: &Recipe, sources: &Sources, remarks: &mut Remarks) -> Result<()> {
+    let labels = || recipe.fields.iter().filter_map(Field::label).flat_map(|(_, label)| &label.columns);
+    for (number, source) in sources.firsts().filter(|(number, _)| *number > 0) {
+        if let Some(column) = sources.peek(number, |input| Ok(labels().find(|it| !input.has_column(it))))? {
+            let (split, path) = (&source.split, &source.path);
+            remarks
+                .warnings
+                .push(format!("{split}: {path} has no column {column:?}, so its rows have no label"));
+        }
+    }
+    Ok(())
 }
 
 fn fetch(name: &str, watch: &Watch<'_>) -> Result<Vec<u8>> {

@@ -129,25 +129,27 @@ impl Sources {
         seen
     }
 
+    /// The first file of each split. A stream may have nothing to give until those before it are read.
+    pub fn firsts(&self) -> impl Iterator<Item = (usize, &Source)> {
+        let mut splits = HashSet::new();
+        let mut is_first =
+            move |source: &Source| splits.insert(source.split.clone()) && source.size.is_some();
+        self.list.iter().enumerate().filter(move |(_, source)| is_first(source))
+    }
+
     /// Finds a missing column in any split before the training split has been compiled for nothing.
     pub fn check_columns(&self, plan: &Plan) -> Result<()> {
-        let mut splits = HashSet::new();
-        // A stream may have nothing to give until the ones before it have been read.
-        let firsts = self
-            .list
-            .iter()
-            .enumerate()
-            .filter(|(_, source)| splits.insert(&source.split) && source.size.is_some());
-        { firsts }
+        self.firsts()
             .try_for_each(|(number, source)| self.peek(number, |input| self.select(source, input, plan)))
     }
 
     fn select(&self, source: &Source, input: &mut Input, plan: &Plan) -> Result<()> {
         if self.reading.python_csv {
-            Ok(())
-        } else {
-            input.select(&wanted(&plan.recipe, source.split == self.training))
+            return Ok(());
         }
+        let wanted = wanted(&plan.recipe, source.split == self.training);
+        input.select(&wanted)?;
+        input.confirm_guesses(&wanted, &self.requested)
     }
 
     /// What the manifest says of each source.

@@ -164,6 +164,33 @@ impl Columns {
         ))
     }
 
+    /// Positions that were guessed from another file must be the ones that this file suggests too.
+    pub fn confirm_guesses(&self, wanted: &[Wanted], requested: &[String]) -> Result<(), String> {
+        let is_guess =
+            |wanted: &&Wanted| position(&wanted.column).is_some() && !requested.contains(&wanted.column);
+        let (guessed, known): (Vec<_>, Vec<_>) =
+            wanted.iter().filter(|wanted| wanted.role != Role::Other).partition(is_guess);
+        let mut taken: Vec<String> = known.iter().map(|wanted| wanted.column.clone()).collect();
+        let indexes = |columns: &[String]| -> HashSet<usize> {
+            columns.iter().flat_map(|it| self.matches(it)).collect()
+        };
+        for (role, name) in [(Role::Label, "label"), (Role::Text, "text")] {
+            let theirs: Vec<String> =
+                guessed.iter().filter(|it| it.role == role).map(|it| it.column.clone()).collect();
+            let own = if role == Role::Label { self.guess_label(&taken) } else { self.guess_text(&taken) };
+            if !theirs.is_empty() && own.is_ok_and(|own| indexes(&own) != indexes(&theirs)) {
+                return Err(format!(
+                    "the first file has its {name} at position {}, and this one seems laid out otherwise. {} \
+                     Give the files one layout, or read the same positions from all with --text and --label",
+                    theirs.join(","),
+                    self.list()
+                ));
+            }
+            taken.extend(theirs);
+        }
+        Ok(())
+    }
+
     /// The columns in use that have no role yet.
     fn free(&self, taken: &[String]) -> Vec<usize> {
         let taken: HashSet<_> = taken.iter().flat_map(|column| self.matches(column)).collect();

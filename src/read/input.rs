@@ -71,6 +71,11 @@ impl Input {
         self.columns.guess_label(taken).map_err(|message| self.error(message))
     }
 
+    /// Fails if this file does not suit the positions among `wanted` that the user has not `requested`.
+    pub fn confirm_guesses(&self, wanted: &[Wanted], requested: &[String]) -> Result<()> {
+        self.columns.confirm_guesses(wanted, requested).map_err(|message| self.error(message))
+    }
+
     pub fn has_column(&self, column: &str) -> bool {
         !self.columns.matches(column).is_empty()
     }

@@ -91,6 +91,20 @@ fn files_are_read_in_sorted_order_and_matched_by_name() {
 }
 
 #[test]
+fn positions_guessed_from_one_file_must_suit_the_others() {
+    let site = Site::with("a.csv", "1,a\n0,b\n");
+    for other in ["1,title,body\n0,title,body\n", "id,text\n7,a\n", "label,id,text\n1,x7,a\n"] {
+        site.write("b.csv", other);
+        for path in ["b.csv", "test=b.csv"] {
+            site.refuses(&format!("a.csv {path} {WORDS}"), 1, &["b.csv", "--text", "--label"]);
+        }
+        site.compile(&format!("a.csv b.csv {WORDS} --label 1 --text 2"));
+    }
+    site.write("b.csv", "label,text\n1,c\n");
+    assert_eq!(site.compile(&format!("a.csv b.csv {WORDS}")).texts("train"), ["a", "b", "c"]);
+}
+
+#[test]
 fn each_row_that_is_not_written_is_listed() {
     let site = Site::with("a.csv", b"label,text\n1,\"a\nb\"\n\n,\n0,<br>\n1,c,d\n,e\n1,caf\xe9\n0,f\n1,g\n");
     let out = site.compile(&format!("a.csv {WORDS} --max-rejects 3"));

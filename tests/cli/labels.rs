@@ -86,6 +86,6 @@ fn other_splits_may_add_classes_or_lack_labels() {
     site.write("c.csv", "id,text\n1,a\n");
     let out = site.compile(&format!("a.csv dev=b.csv test=c.csv {WORDS}"));
     assert_eq!([out.column("dev", "label"), out.column("test", "label")], [json!([1, 0]), json!([-100])]);
-    assert_holds(&out.warnings(), &["dev: label has classes"]);
+    assert_holds(&out.warnings(), &["dev: label has classes", "c.csv has no column"]);
     assert_eq!(site.compile(&format!("a.csv {WORDS} --no-label")).rows("train")[0].get("label"), None);
 }
