@@ -215,6 +215,7 @@ impl Annotation {
     }
 
     /// The value that all of `words` have, if they agree and it is not missing.
+    #[inline]
     pub(crate) fn agreed(&self, layer: Layer, words: Span) -> Option<&str> {
         let (&first, rest) = self.layers[layer as usize].get(words.range())?.split_first()?;
         let value = self.string(first);

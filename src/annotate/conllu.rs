@@ -13,16 +13,30 @@ struct Surface<'a> {
     space_after: bool,
 }
 
+/// A bit for each tab in up to 64 bytes. Cells are too short for a search, and too uneven for a branch a byte.
+fn tab_bits(bytes: &[u8]) -> u64 {
+    const LOW: u64 = u64::from_ne_bytes([0x7f; 8]);
+    let mut padded = [0; 64];
+    padded[..bytes.len()].copy_from_slice(bytes);
+    padded.as_chunks().0.iter().rev().fold(0, |bits, eight| {
+        let other = u64::from_le_bytes(*eight) ^ u64::from_ne_bytes([b'\t'; 8]);
+        let zeros = !(((other & LOW) + LOW) | other | LOW);
+        bits << 8 | (zeros >> 7).wrapping_mul(0x0102_0408_1020_4080) >> 56
+    })
+}
+
 fn cells(line: &str) -> Result<[&str; 10], Reason> {
     let mut cells = [""; 10];
     let (mut count, mut start) = (0, 0);
-    for (at, byte) in line.bytes().enumerate() {
-        if byte == b'\t' {
+    for (first, stretch) in (0..).step_by(64).zip(line.as_bytes().chunks(64)) {
+        let mut tabs = tab_bits(stretch);
+        while tabs != 0 {
+            let at = first + tabs.trailing_zeros() as usize;
             cells[count.min(9)] = &line[start..at];
-            (count, start) = (count + 1, at + 1);
+            (count, start, tabs) = (count + 1, at + 1, tabs & (tabs - 1));
         }
     }
-    cells[9] = line[start..].trim_end();
+    cells[9] = line[start..].trim_ascii_end();
     if count != 9 {
         let (count, line) = (count + 1, excerpt(line));
         return Err(format!("columns of unequal length: {count} tab-separated columns, not 10, in {line:?}"));
@@ -36,8 +50,8 @@ fn text_comment(comment: &str) -> Option<&str> {
 
 /// Whether a space follows, and the entity tag, from the MISC column.
 fn misc(cell: &str) -> (bool, Option<&str>) {
-    let (mut space_after, mut tag) = (true, None);
-    if cell != "_" {
+    let (mut space_after, mut tag) = (cell != "SpaceAfter=No", None);
+    if cell != "_" && space_after {
         for item in cell.split('|') {
             space_after &= item != "SpaceAfter=No";
             tag = tag
@@ -61,7 +75,9 @@ impl Annotation {
         let outside = self.strings.add("O");
         let mut text = None;
         let mut surfaces: Vec<Surface> = Vec::with_capacity(block.len() / 40);
-        for line in block.lines().filter(|line| !line.trim_start().is_empty()) {
+        let ends = memchr::memchr_iter(b'\n', block.as_bytes()).chain([block.len()]);
+        let lines = ends.scan(0, |start, end| Some(&block[std::mem::replace(start, end + 1)..end]));
+        for line in lines.filter(|line| !line.trim_ascii_start().is_empty()) {
             if let Some(comment) = line.strip_prefix('#') {
                 text = text.or_else(|| text_comment(comment));
                 continue;

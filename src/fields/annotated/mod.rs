@@ -1,5 +1,6 @@
 //! A text with annotations: its ids, and beside them a column for each layer.
 
+mod recent;
 mod record;
 mod row;
 

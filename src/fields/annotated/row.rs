@@ -4,6 +4,7 @@ use std::iter::repeat_n;
 use std::ops::Range;
 
 use super::Settings;
+use super::recent::Recent;
 use super::record::Tokenized;
 use crate::Result;
 use crate::annotate::{Layer, Owner, Span};
@@ -20,6 +21,7 @@ const TRUE_FROM: f64 = 0.5;
 pub(super) struct Writer {
     /// The entry of each character met, by code point, up to the end of the alphabets.
     letters: Vec<Option<i32>>,
+    recent: Recent,
     key: String,
     unused_types: Vec<i32>,
 }
@@ -81,7 +83,7 @@ impl Row<'_> {
     }
 
     /// `blank` says whether `_` stands for a missing tag.
-    fn tags(&self, layer: Layer, blank: bool, out: &mut Vec<i32>, table: &mut Entries) {
+    fn tags(&self, layer: Layer, blank: bool, out: &mut Vec<i32>, mut entry: impl FnMut(&str) -> i32) {
         let Tokenized { annotation, alignment, .. } = self.record;
         // The tokens of one word share a look-up.
         let mut last = (Span::default(), None);
@@ -92,7 +94,7 @@ impl Row<'_> {
             };
             if words != last.0 {
                 let tag = annotation.agreed(layer, words).filter(|tag| !(blank && *tag == "_"));
-                last = (words, tag.map(|tag| entry(table, tag)));
+                last = (words, tag.map(&mut entry));
             }
             last.1
         });
@@ -132,24 +134,34 @@ impl Writer {
             _ => Err(mismatch()),
         };
         let (ids, table) = next()?;
-        self.ids(&row, ids, tables.get_mut(table));
+        self.ids(&row, ids, tables, table);
         let Tokenized { annotation, alignment, .. } = record;
         for layer in &settings.annotations.layers {
             let (out, table) = next()?;
             let positional = settings.annotations.positional_xpos.is_some();
             match layer {
                 AnnotationLayer::Chars => self.chars(&row, out, next()?.0, &mut tables[table]),
-                AnnotationLayer::Lemma => row.tags(Layer::Lemma, false, out, &mut tables[table]),
-                AnnotationLayer::Upos => row.tags(Layer::Upos, true, out, &mut tables[table]),
-                AnnotationLayer::Xpos if !positional => row.tags(Layer::Xpos, true, out, &mut tables[table]),
+                AnnotationLayer::Lemma => {
+                    row.tags(Layer::Lemma, false, out, |tag| self.recent.entry(tables, table, tag))
+                }
+                AnnotationLayer::Upos => {
+                    row.tags(Layer::Upos, true, out, |tag| self.recent.entry(tables, table, tag))
+                }
+                AnnotationLayer::Xpos if !positional => {
+                    row.tags(Layer::Xpos, true, out, |tag| self.recent.entry(tables, table, tag))
+                }
                 AnnotationLayer::Xpos | AnnotationLayer::Feats => {
                     let layer = if *layer == AnnotationLayer::Xpos { Layer::Xpos } else { Layer::Feats };
-                    row.tags(layer, false, out, &mut tables[table]);
+                    row.tags(layer, false, out, |tag| self.recent.entry(tables, table, tag));
                     // The number of parts is known only once the training split has been counted.
                     row.per_token(next()?.0, 1, |_| 1);
                 }
-                AnnotationLayer::Deprel => row.tags(Layer::Deprel, true, out, &mut tables[table]),
-                AnnotationLayer::Link => row.tags(Layer::Link, true, out, &mut tables[table]),
+                AnnotationLayer::Deprel => {
+                    row.tags(Layer::Deprel, true, out, |tag| self.recent.entry(tables, table, tag))
+                }
+                AnnotationLayer::Link => {
+                    row.tags(Layer::Link, true, out, |tag| self.recent.entry(tables, table, tag))
+                }
                 AnnotationLayer::Head => {
                     row.per_unit(out, |unit, _| {
                         row.position(record.pieces[alignment.head(annotation, unit)?].start)
@@ -192,7 +204,7 @@ impl Writer {
         Ok(())
     }
 
-    fn ids(&mut self, row: &Row<'_>, out: &mut Vec<i32>, mut table: Option<&mut Entries>) {
+    fn ids(&mut self, row: &Row<'_>, out: &mut Vec<i32>, tables: &mut [Entries], table: usize) {
         let Settings { field, subwords, .. } = row.settings;
         if let Some(subwords) = subwords {
             self.unused_types.clear();
@@ -214,7 +226,7 @@ impl Writer {
             }
             match slots {
                 Some(slots) => slots.id(Murmur::of(text.as_bytes())),
-                None => table.as_mut().map_or(IGNORED, |table| entry(table, text)),
+                None => self.recent.entry(tables, table, text),
             }
         });
     }
