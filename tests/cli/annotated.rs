@@ -86,6 +86,17 @@ fn heads_follow_the_padding() {
 }
 
 #[test]
+fn spans_follow_the_padding_of_a_batch() {
+    let site = Site::with("a.jsonl", r#"{"words": ["a", "b"], "spans": {"sc": [[2, 3, "B"]]}}"#);
+    let dataset = site.compile("a.jsonl --preset ner --annotations spans --buckets 5 --pad left");
+    assert_eq!(dataset.column("train", "span_start"), json!([[1]]));
+    let mut loader =
+        Dataset::open(&dataset.path).unwrap().loader("train", &LoaderOptions::default()).unwrap();
+    let batch = loader.next().unwrap().unwrap();
+    assert!(matches!(&batch.get("span_start").unwrap().values, Values::Int32(starts) if starts == &[4]));
+}
+
+#[test]
 fn subwords_are_labelled_first_or_all() {
     let site = site();
     let compile = |flags| site.compile(&format!("--tokenizer pieces.json --pad none {flags}"));
