@@ -108,7 +108,8 @@ impl Assembler<'_> {
     fn repoint(&self, array: &mut Array, column: usize, Pointers { into, are_ends }: Pointers) {
         let Values::Int32(values) = &mut array.values else { return };
         let (whole, kept) = (self.lists(into, &[]), self.sequences(into, &[]));
-        let was_left = self.form.columns[into].bucketed && self.form.stored == Pad::Left;
+        // Only a column that is padded with the row counts that padding in its places.
+        let was_left = self.form.columns[column].bucketed && self.form.stored == Pad::Left;
         let is_left = self.form.side == PadSide::Left && !self.form.flat;
         let old_width = if was_left { self.edge } else { 0 };
         let new_width = if is_left { self.width(into, &kept) } else { 0 };
