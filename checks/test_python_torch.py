@@ -1,0 +1,84 @@
+"""`shardwright.torch` under PyTorch's DataLoader. examples/distributed.py covers process groups."""
+
+import copy
+import itertools
+
+import pytest
+
+import shardwright as sw
+
+torch = pytest.importorskip("torch")
+DataLoader = torch.utils.data.DataLoader
+pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
+OPTIONS = {"batch_size": 4, "shuffle": True, "seed": 7}
+
+
+@pytest.fixture(scope="module")
+def dataset(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("torch")
+    (folder / "a.csv").write_text("".join(f"{row % 3},{'word ' * (1 + row % 23)}\n" for row in range(101)))
+    return sw.compile(folder / "a.csv", folder / "out", keep=1)
+
+
+def rows(batches):
+    return [batch["row"].tolist() for batch in batches]
+
+
+def expected(dataset, epoch, **options):
+    return rows(dataset.loader("train", epoch=epoch, **OPTIONS, **options))
+
+
+def test_batches_are_tensors(dataset):
+    batch = next(iter(sw.torch.IterableDataset(dataset.path, batch_size=2)))
+    assert batch["input_ids"].shape == (2, 16) and batch["valid"].dtype == torch.bool
+    assert batch["input_ids"].dtype == batch["label"].dtype == torch.int64
+    assert batch["column_1"] == ["0", "1"]
+
+
+@pytest.mark.parametrize(
+    ("workers", "context", "persistent"),
+    [(0, None, False), (3, "fork", False), (2, "fork", True), (2, "spawn", True)],
+)
+def test_workers_follow_epochs_and_states_without_repeats(dataset, workers, context, persistent):
+    batches = sw.torch.IterableDataset(dataset, "train", **OPTIONS)
+    unfinished = iter(batches)
+    next(unfinished)  # Its threads are running when the workers fork.
+    loader = DataLoader(
+        batches, batch_size=None, num_workers=workers, multiprocessing_context=context, persistent_workers=persistent
+    )
+    for epoch in range(2):
+        batches.set_epoch(epoch)
+        assert rows(loader) == expected(dataset, epoch)
+    assert len(loader) == len(expected(dataset, 1))
+
+    assert len(list(itertools.islice(loader, 5))) == 5
+    state = batches.state_dict(5)
+    if workers:
+        with pytest.raises(sw.UsageError, match="run ahead"):
+            batches.state_dict()
+    else:
+        assert batches.state_dict() == state
+
+    batches.set_epoch(9)
+    batches.load_state_dict(state)
+    batches.set_epoch(1)
+    assert batches.state_dict() == state
+    assert rows(loader) == expected(dataset, 1)[5:]
+    assert batches.state_dict(2)["step"] == 7
+    assert rows(loader) == expected(dataset, 1)
+
+
+def test_a_copy_has_its_own_epoch_and_a_given_rank(dataset):
+    batches = sw.torch.IterableDataset(dataset, rank=1, world_size=2, **OPTIONS)
+    other = copy.deepcopy(batches)
+    other.set_epoch(4)
+    assert rows(batches) == expected(dataset, 0, rank=1, world_size=2)
+    assert rows(other) == expected(dataset, 4, rank=1, world_size=2)
+
+
+def test_wrong_options_fail_before_any_worker_starts(dataset):
+    with pytest.raises(TypeError, match="batchsize"):
+        sw.torch.IterableDataset(dataset, batchsize=2)
+    with pytest.raises(sw.UsageError, match="seed"):
+        state = dataset.loader(batch_size=4, shuffle=True).state_dict()
+        sw.torch.IterableDataset(dataset, **OPTIONS).load_state_dict(state)

@@ -1,0 +1,73 @@
+#!/bin/sh
+# Installs the last commit in each of the four supported ways, and runs the main job after each from an
+# empty folder. It makes four release builds of the crate; its dependencies are built once or twice.
+#
+#     tools/check_installs.sh [wheel] [pip-git] [cargo-git] [crate]      (all four by default)
+#
+# Needs git, cargo and python3 with venv. Set CARGO_TARGET_DIR to keep the builds between runs.
+set -eu
+
+checkout=$(git -C "$(dirname "$0")" rev-parse --show-toplevel)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$work/target}
+case $CARGO_TARGET_DIR in /*) ;; *) CARGO_TARGET_DIR=$PWD/$CARGO_TARGET_DIR ;; esac
+export CARGO_TARGET_DIR PIP_DISABLE_PIP_VERSION_CHECK=1
+unset PYTHONPATH
+
+# A clone holds only what is committed, as a user's would.
+source=$work/source
+git clone --quiet "$checkout" "$source"
+
+install_wheel() {
+    python3 -m venv "$1"
+    "$1/bin/pip" wheel --quiet --no-deps --wheel-dir "$work/wheels" "$source"
+    "$1/bin/pip" install --quiet "$work"/wheels/shardwright-*.whl
+}
+
+install_pip_git() {
+    python3 -m venv "$1"
+    "$1/bin/pip" install --quiet "git+file://$source"
+}
+
+install_cargo_git() {
+    cargo install --quiet --locked --root "$1" --git "file://$source"
+}
+
+install_crate() {
+    (cd "$source" && cargo package --quiet --locked --no-verify --target-dir "$work/packed")
+    mkdir "$work/crate"
+    tar -xzf "$work"/packed/package/shardwright-*.crate -C "$work/crate" --strip-components 1
+    cargo install --quiet --locked --root "$1" --path "$work/crate"
+}
+
+main_job() {
+    cd "$(mktemp -d "$work/job.XXXXXX")"
+    printf '1,A fine kettle,It boils fast.\n2,Leaks,It leaked on day 3.\n' | tee train.csv >test.csv
+    "$1/bin/shardwright" mindspore-fasttext --train_file train.csv --test_file test.csv --class_num 2 >/dev/null
+    test -s train_dataset_bs_64.mindrecord
+    "$1/bin/shardwright" compile train=train.csv test=test.csv --out out --quiet
+    "$1/bin/shardwright" verify out >/dev/null
+    echo 'A fine kettle' | "$1/bin/shardwright" encode out | grep -q '^{"input_ids": \[2, 3, 4, 5, '
+    if [ -x "$1/bin/python" ]; then
+        "$1/bin/python" - <<'PYTHON'
+import importlib.resources
+
+import shardwright as sw
+
+dataset = sw.compile({"train": "train.csv", "test": "test.csv"}, "again")
+assert dataset.manifest == sw.open("out").manifest
+assert sum(len(batch["row"]) for batch in dataset.loader("train", shuffle=True)) == 2
+assert (importlib.resources.files(sw) / "_native.pyi").is_file()
+PYTHON
+    fi
+}
+
+[ $# -gt 0 ] || set -- wheel pip-git cargo-git crate
+for way in "$@"; do
+    started=$(date +%s)
+    cd "$work"
+    "install_$(echo "$way" | tr - _)" "$work/$way.root"
+    main_job "$work/$way.root"
+    echo "$way: ok in $(($(date +%s) - started)) s"
+done
