@@ -173,14 +173,15 @@ def _reopen(path: str, fingerprint: str) -> Dataset:
     return dataset
 
 
-def _item(text: Text) -> str | tuple[str]:
+def _item(text: Text) -> tuple[str, bool]:
+    """What the encoder takes for a text, and whether that is JSON."""
     if isinstance(text, str):
-        return text
+        return text, False
     if isinstance(text, Mapping):
         # Other keys may hold anything; the encoder refuses a text column that holds an object.
-        return (json.dumps(dict(text), default=lambda _: {}),)
+        return json.dumps(dict(text), default=lambda _: {}), True
     if isinstance(text, Sequence) and not isinstance(text, bytes):
-        return (json.dumps(list(text)),)
+        return json.dumps(list(text)), True
     raise TypeError(f"a text is a string, a sequence or a mapping, not {type(text).__name__}")
 
 

@@ -11,12 +11,8 @@ use crate::dataset::Dataset;
 use crate::error::exception;
 use crate::waiting::{PULSE, interruptible};
 
-/// A text, or a record as JSON in a tuple of one.
-#[derive(FromPyObject)]
-enum Item {
-    Text(String),
-    Record((String,)),
-}
+/// A text or a record, and whether it is a record, written as JSON.
+type Item = (String, bool);
 
 #[pyclass(frozen, module = "shardwright._native")]
 pub struct Encoder {
@@ -70,11 +66,8 @@ fn encode_for_a_pulse(
     column: Option<&str>,
 ) -> Result<Vec<Vec<i32>>> {
     let (start, mut rows) = (Instant::now(), Vec::new());
-    for item in items {
-        let mut columns = match item {
-            Item::Text(text) => encoder.encode_record(&[text])?,
-            Item::Record((json,)) => binding::encode_json(encoder, json)?,
-        };
+    for (text, is_json) in items {
+        let mut columns = if *is_json { binding::encode_json(encoder, text)? } else { encoder.encode_record(&[text])? };
         let Some(wanted) = columns.iter().position(|(name, _)| column.is_none_or(|column| column == name))
         else {
             let names: Vec<&String> = columns.iter().map(|(name, _)| name).collect();
