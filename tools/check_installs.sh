@@ -4,7 +4,8 @@
 #
 #     tools/check_installs.sh [wheel] [pip-git] [cargo-git] [crate]      (all four by default)
 #
-# Needs git, cargo and python3 with venv. Set CARGO_TARGET_DIR to keep the builds between runs.
+# Needs git, cargo and python3 with venv. Set CARGO_TARGET_DIR to keep the builds between runs, and
+# PROFILE=dev for quicker, unoptimized ones.
 set -eu
 
 checkout=$(git -C "$(dirname "$0")" rev-parse --show-toplevel)
@@ -13,6 +14,8 @@ trap 'rm -rf "$work"' EXIT
 CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$work/target}
 case $CARGO_TARGET_DIR in /*) ;; *) CARGO_TARGET_DIR=$PWD/$CARGO_TARGET_DIR ;; esac
 export CARGO_TARGET_DIR PIP_DISABLE_PIP_VERSION_CHECK=1
+profile=${PROFILE:-release}
+export MATURIN_PEP517_ARGS="--profile $profile"
 unset PYTHONPATH
 
 # A clone holds only what is committed, as a user's would.
@@ -31,14 +34,14 @@ install_pip_git() {
 }
 
 install_cargo_git() {
-    cargo install --quiet --locked --root "$1" --git "file://$source"
+    cargo install --quiet --locked --profile "$profile" --root "$1" --git "file://$source"
 }
 
 install_crate() {
     (cd "$source" && cargo package --quiet --locked --no-verify --target-dir "$work/packed")
     mkdir "$work/crate"
     tar -xzf "$work"/packed/package/shardwright-*.crate -C "$work/crate" --strip-components 1
-    cargo install --quiet --locked --root "$1" --path "$work/crate"
+    cargo install --quiet --locked --profile "$profile" --root "$1" --path "$work/crate"
 }
 
 main_job() {
