@@ -9,7 +9,6 @@ import sys
 from pathlib import Path
 
 import pytest
-
 import shardwright as sw
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -65,7 +64,9 @@ def test_classifier_learns_several_labels_a_row(tmp_path):
 @needs("torch")
 @pytest.mark.skipif("SHARDWRIGHT_DATA" not in os.environ, reason="SHARDWRIGHT_DATA is not set")
 def test_classifier_reaches_89_percent_on_imdb(tmp_path):
-    files = [Path(os.environ["SHARDWRIGHT_DATA"], "corpora", f"imdb_{half}.csv.gz") for half in ("train", "test")]
+    files = [
+        Path(os.environ["SHARDWRIGHT_DATA"], "corpora", f"imdb_{half}.csv.gz") for half in ("train", "test")
+    ]
     assert score(run("classify.py", *files, tmp_path / "out")) >= 89
 
 

@@ -15,7 +15,6 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-
 import shardwright as sw
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -75,7 +74,9 @@ def test_names_keep_their_commas(tmp_path):
     (tmp_path / "a.csv").write_text('"a, b",label\nsoup,"Food, drink"\ndog,Pets\n')
     (tmp_path / "classes.txt").write_text("Pets\nFood, drink\n")
     for classes in (["Pets", "Food, drink"], tmp_path / "classes.txt"):
-        dataset = sw.compile(tmp_path / "a.csv", tmp_path / "out", text=["a, b"], classes=classes, overwrite=True)
+        dataset = sw.compile(
+            tmp_path / "a.csv", tmp_path / "out", text=["a, b"], classes=classes, overwrite=True
+        )
         assert dataset.classes() == ["Pets", "Food, drink"]
         assert stored(dataset)[0]["label"] == 1
 
@@ -83,7 +84,13 @@ def test_names_keep_their_commas(tmp_path):
 def test_wrong_keywords_are_explained(tmp_path):
     with pytest.raises(TypeError, match="did you mean 'max_vocab'"):
         sw.compile(TRAIN, tmp_path / "out", maxvocab=5)
-    for keywords in [{"hash": -1}, {"lowercase": "no"}, {"classes": {"a"}}, {"threads": 0}, {"memory": "much"}]:
+    for keywords in [
+        {"hash": -1},
+        {"lowercase": "no"},
+        {"classes": {"a"}},
+        {"threads": 0},
+        {"memory": "much"},
+    ]:
         with pytest.raises(sw.UsageError):
             sw.compile(TRAIN, tmp_path / "out", **keywords)
     assert not (tmp_path / "out").exists()
@@ -251,7 +258,11 @@ def test_ctrl_c_ends_a_compile_and_leaves_nothing(tmp_path, start, status):
 def test_the_script_is_the_command(reviews):
     for arguments in (["--version"], ["--help"], ["compile"], ["verify", reviews.path], ["verify", "none"]):
         ours, theirs = command(*arguments, program=SCRIPT), command(*arguments)
-        assert (ours.returncode, ours.stdout, ours.stderr) == (theirs.returncode, theirs.stdout, theirs.stderr)
+        assert (ours.returncode, ours.stdout, ours.stderr) == (
+            theirs.returncode,
+            theirs.stdout,
+            theirs.stderr,
+        )
     assert command("--version").stdout.split() == ["shardwright", sw.__version__]
 
 

@@ -4,7 +4,6 @@ import copy
 import itertools
 
 import pytest
-
 import shardwright as sw
 
 torch = pytest.importorskip("torch")
@@ -44,7 +43,11 @@ def test_workers_follow_epochs_and_states_without_repeats(dataset, workers, cont
     unfinished = iter(batches)
     next(unfinished)  # Its threads are running when the workers fork.
     loader = DataLoader(
-        batches, batch_size=None, num_workers=workers, multiprocessing_context=context, persistent_workers=persistent
+        batches,
+        batch_size=None,
+        num_workers=workers,
+        multiprocessing_context=context,
+        persistent_workers=persistent,
     )
     for epoch in range(2):
         batches.set_epoch(epoch)

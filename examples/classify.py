@@ -6,12 +6,11 @@ python examples/classify.py examples/reviews_train.csv examples/reviews_test.csv
 import argparse
 
 import numpy as np
+import shardwright as sw
 import torch
+from shardwright.torch import IterableDataset
 from torch import Tensor, nn
 from torch.nn import functional
-
-import shardwright as sw
-from shardwright.torch import IterableDataset
 
 
 class FastText(nn.Module):
@@ -122,7 +121,9 @@ def main() -> None:
     score = evaluate(model, IterableDataset(dataset, "test", **options), args.multi_label)
     print(f"test {'F1' if args.multi_label else 'accuracy'}: {score:.2%}")
     if args.predict:
-        for text, labels in zip(args.predict, predict(model, dataset, args.predict, args.multi_label), strict=True):
+        for text, labels in zip(
+            args.predict, predict(model, dataset, args.predict, args.multi_label), strict=True
+        ):
             print(f"{', '.join(labels)}: {text}")
 
 

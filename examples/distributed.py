@@ -7,14 +7,13 @@ python examples/distributed.py out
 import argparse
 import tempfile
 
+import shardwright as sw
 import torch
 import torch.distributed as dist
+from shardwright.torch import IterableDataset
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader
-
-import shardwright as sw
-from shardwright.torch import IterableDataset
 
 
 class Classifier(nn.Module):

@@ -6,9 +6,8 @@ python examples/mindspore_dataset.py examples/reviews_train.csv out
 import argparse
 import os
 
-from mindspore.dataset import MindDataset
-
 import shardwright as sw
+from mindspore.dataset import MindDataset
 
 
 def main() -> None:

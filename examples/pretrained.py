@@ -6,11 +6,10 @@ python examples/pretrained.py examples/reviews_train.csv examples/reviews_test.c
 import argparse
 from typing import Any
 
-import torch
-from torch import Tensor, nn
-
 import shardwright as sw
+import torch
 from shardwright.torch import IterableDataset
+from torch import Tensor, nn
 
 
 class MeanOfVectors(nn.Module):
