@@ -53,7 +53,7 @@ def reviews(tmp_path_factory):
         ({"text": ["review", 2], "label": False, "clean": []}, "--text review,2 --no-label --clean none"),
         ({"holdout": {"dev": "25%"}, "buckets": (16, 64)}, "--holdout dev=25% --buckets 16,64"),
         ({"sentence_tags": False, "pad_id": -1, "min_count": None}, "--no-sentence-tags --pad-id -1"),
-        ({"format": "mindrecord", "threads": 1, "memory": "1GB", "quiet": True}, "--format mindrecord"),
+        ({"format": "mindrecord", "threads": 1, "memory": "1GB"}, "--format mindrecord"),
     ],
 )
 def test_keywords_write_what_the_flags_write(tmp_path, keywords, flags):

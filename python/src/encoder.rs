@@ -67,7 +67,8 @@ fn encode_for_a_pulse(
 ) -> Result<Vec<Vec<i32>>> {
     let (start, mut rows) = (Instant::now(), Vec::new());
     for (text, is_json) in items {
-        let mut columns = if *is_json { binding::encode_json(encoder, text)? } else { encoder.encode_record(&[text])? };
+        let mut columns =
+            if *is_json { binding::encode_json(encoder, text)? } else { encoder.encode_record(&[text])? };
         let Some(wanted) = columns.iter().position(|(name, _)| column.is_none_or(|column| column == name))
         else {
             let names: Vec<&String> = columns.iter().map(|(name, _)| name).collect();

@@ -6,6 +6,7 @@ use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 
+pub use crate::cli::terminal::with_progress_bar;
 use crate::error::AtPath;
 use crate::recipe::Size;
 use crate::storage::Location;

@@ -11,7 +11,7 @@ mod plan;
 mod run;
 mod schema;
 mod show;
-mod terminal;
+pub(crate) mod terminal;
 mod trace;
 mod verify;
 mod vocab;

@@ -60,13 +60,22 @@ fn cancel_on_signal(cancel: Arc<AtomicBool>) -> io::Result<()> {
     Ok(())
 }
 
-/// Runs a job that a signal cancels, with a progress bar if there is a terminal to draw it on.
+/// Runs a job that a signal cancels, with a progress bar.
 pub(super) fn attend<T>(
-    mut options: RunOptions,
+    options: RunOptions,
     quiet: bool,
     job: impl FnOnce(&RunOptions) -> Result<T>,
 ) -> Result<T> {
     cancel_on_signal(options.cancel.clone()).at("signal handler")?;
+    with_progress_bar(options, quiet, job)
+}
+
+/// Runs a job with a progress bar, if there is a terminal to draw it on.
+pub fn with_progress_bar<T>(
+    mut options: RunOptions,
+    quiet: bool,
+    job: impl FnOnce(&RunOptions) -> Result<T>,
+) -> Result<T> {
     let bar = (!quiet && io::stderr().is_terminal()).then(ProgressBar::no_length);
     if let Some(bar) = bar.clone() {
         options.progress = Some(Arc::new(move |progress| draw(&bar, progress)));
