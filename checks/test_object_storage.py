@@ -307,6 +307,41 @@ def test_through_dropped_connections_and_503s(s3):
     assert all(counts[fault] > 3 for fault in FAULTS)
 
 
+def test_tasks_give_the_rows_of_a_compile(s3):
+    s3.put("in/a.jsonl", jsonl(records(1500)))
+    s3.put("in/b.parquet", parquet(records(1500, 1), row_group_size=400))
+    job = [f"{s3.url}/in", "--buckets", "none", "--out"]
+    s3.run("compile", *job, "local")
+    s3.misbehave()
+    s3.run("plan", *job, f"{s3.url}/out", "--work", "work", "--task-size", "30KB")
+    s3.run("run", "work", "--all")
+    s3.run("link", "work")
+    s3.proxy.fault = lambda _: None
+    s3.run("verify", f"{s3.url}/out")
+    files = s3.files("out")
+    shards = [pq.read_table(io.BytesIO(files[name])) for name in files if name.startswith("data/split")]
+    whole = pq.ParquetFile(s3.folder / "local/data/split=train/bucket=0/train-00000.parquet").read()
+    assert len(shards) > 3 and pa.concat_tables(shards).equals(whole)
+
+    s3.proxy.requests.clear()
+    s3.run("link", "work")
+    assert {request.method for request in s3.proxy.requests} == {"GET", "HEAD"}
+    s3.put("in/a.jsonl", jsonl(records(1500)[::-1]))
+    assert "has changed" in s3.run("link", "work", status=1)
+
+
+def test_a_killed_run_resumes(s3):
+    train = s3.put("train.jsonl", jsonl(records(1500)))
+    job = ["compile", train, "--resume", "--work", "work", "--task-size", "30KB", *MANY_SHARDS, "--out"]
+    s3.run(*job, "local")
+    process, go_on = s3.start_until(lambda request: "_SUCCESS" in request.path, *job, f"{s3.url}/out")
+    process.kill()
+    process.wait()
+    go_on.set()
+    s3.run(*job, f"{s3.url}/out")
+    assert s3.files("out") == local_files(s3.folder / "local")
+
+
 def test_a_write_whose_answer_is_lost_counts(s3):
     train, seen = s3.put("train.jsonl", jsonl(with_ballast(450, 20_000))), set()
 

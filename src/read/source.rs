@@ -59,7 +59,7 @@ fn fetch(path: &str) -> Result<(Stream, Option<Arc<dyn Ranges>>)> {
     }
     if let Location::Remote(key) = Location::of(path)? {
         let object = Object::open(&key).at(path)?;
-        return Ok((Box::new(object.stream(0)), Some(Arc::new(BlockCache::new(object)))));
+        return Ok((Box::new(object.clone().stream()), Some(Arc::new(BlockCache::new(object)))));
     }
     let file = File::open(path).at(path)?;
     if !file.metadata().at(path)?.is_file() {

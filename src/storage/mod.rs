@@ -50,7 +50,7 @@ impl Location {
     pub fn stream(&self) -> Result<Box<dyn Read + Send>> {
         Ok(match self {
             Self::Local(path) => Box::new(self.named(File::open(path))?),
-            Self::Remote(key) => Box::new(self.named(Object::open(key))?.stream(0)),
+            Self::Remote(key) => Box::new(self.named(Object::open(key))?.stream()),
         })
     }
 

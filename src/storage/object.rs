@@ -56,9 +56,9 @@ impl Object {
         if range.is_empty() { Ok(Bytes::new()) } else { self.request(range)?.wait() }
     }
 
-    /// Its bytes from `offset` on, fetched ahead over several connections.
-    pub fn stream(&self, offset: u64) -> impl Read + Send + use<> {
-        Stream { object: self.clone(), next: offset, rounds: 0, ahead: VecDeque::new(), ready: Bytes::new() }
+    /// Its bytes, fetched ahead over several connections.
+    pub fn stream(self) -> impl Read + Send {
+        Stream { object: self, next: 0, rounds: 0, ahead: VecDeque::new(), ready: Bytes::new() }
     }
 
     fn request(&self, range: Range<u64>) -> io::Result<Pending<Bytes>> {

@@ -14,6 +14,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 
+use super::{FolderLayout, MANIFEST};
 use crate::error::{AtPath, Error, Result};
 use crate::storage::{Claim, Key, Location, staging_folder};
 use target::{Content, Target};
@@ -26,6 +27,8 @@ const DATA: &str = "data";
 pub(crate) struct Staging {
     /// For object storage. It comes first so that it is dropped while the workspace is still locked.
     claim: Option<Claim>,
+    /// Object storage holds the dataset already, and what is staged is only compared with it.
+    is_repeat: bool,
     target: Target,
     workspace: Workspace,
     root: PathBuf,
@@ -54,13 +57,25 @@ impl Staging {
                 "--overwrite cannot replace a dataset in object storage all at once; write to a new prefix",
             ));
         }
-        let local = staging_folder(&prefix)?;
-        let mut target = Target::resolve(&local, false, &[])?;
+        let mut staging = Self::for_prefix(out, &prefix)?;
+        staging.claim =
+            Some(Claim::take(prefix, &staging.root, staging.target.path.with_extension("claim"))?);
+        Ok(staging)
+    }
+
+    /// As `begin`, for a job that has published to `out` before.
+    pub fn begin_again(out: &Path, inputs: &[String]) -> Result<Self> {
+        match Location::of(out)? {
+            Location::Local(_) => Self::begin(out, true, inputs),
+            Location::Remote(prefix) => Ok(Self { is_repeat: true, ..Self::for_prefix(out, &prefix)? }),
+        }
+    }
+
+    fn for_prefix(out: &Path, prefix: &Key) -> Result<Self> {
+        let mut target = Target::resolve(&staging_folder(prefix)?, false, &[])?;
         out.clone_into(&mut target.given);
         let workspace = Workspace::near(&target)?;
-        let mut staging = Self::new(target, workspace, None)?;
-        staging.claim = Some(Claim::take(prefix, &staging.root, local.with_extension("claim"))?);
-        Ok(staging)
+        Self::new(target, workspace, None)
     }
 
     /// Claims `folder` for a run that adds files to whatever it holds.
@@ -82,7 +97,16 @@ impl Staging {
         fs::create_dir(&scratch).at(&scratch)?;
         // Done now, so that files inherit the group and a private folder's content is never exposed.
         let can_stand_in = !workspace.is_inside() && disk::copy_access(&target.path, &root).is_ok();
-        Ok(Self { claim: None, target, workspace, root, scratch, can_stand_in, _folder_lock: folder_lock })
+        Ok(Self {
+            claim: None,
+            is_repeat: false,
+            target,
+            workspace,
+            root,
+            scratch,
+            can_stand_in,
+            _folder_lock: folder_lock,
+        })
     }
 
     /// Where to write what is to be published.
@@ -109,6 +133,14 @@ impl Staging {
     pub fn publish(mut self) -> Result<()> {
         if let Some(claim) = self.claim.take() {
             return claim.commit();
+        }
+        if self.is_repeat {
+            let manifest =
+                |root: &Path| Location::of(root.join(FolderLayout::Partitioned.meta(MANIFEST)))?.read();
+            let is_same = manifest(&self.root)? == manifest(&self.target.given)?;
+            let refusal =
+                || Error::dataset(&self.target.given, "already holds another dataset; choose another --out");
+            return is_same.then_some(()).ok_or_else(refusal);
         }
         disk::sync_tree(&self.root)?;
         match self.target.check()? {

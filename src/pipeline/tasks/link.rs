@@ -50,7 +50,10 @@ impl Tasks {
         let is_ours = fs::read_to_string(self.work.join(LINKED))
             .is_ok_and(|linked| manifest_checksum(out).is_ok_and(|found| found == linked));
         let is_repeat = is_ours && self.slot(self.graph.merge()).is_committed();
-        Staging::begin(out, options.overwrite || self.schedule.overwrite || is_repeat, &inputs)
+        if is_repeat {
+            return Staging::begin_again(out, &inputs);
+        }
+        Staging::begin(out, options.overwrite || self.schedule.overwrite, &inputs)
     }
 
     fn publish(&self, out: &Path, staging: Staging, options: &RunOptions) -> Result<Dataset> {
