@@ -16,7 +16,17 @@ from ._errors import KeywordError, UsageError
 Paths: TypeAlias = StrPath | Iterable[StrPath]
 Inputs: TypeAlias = Paths | Mapping[str, Paths] | None
 
-_OTHER_KEYWORDS = ["recipe", "preset", "overwrite", "threads", "memory", "rejects"]
+_OTHER_KEYWORDS = [
+    "recipe",
+    "preset",
+    "overwrite",
+    "threads",
+    "memory",
+    "rejects",
+    "resume",
+    "work",
+    "task_size",
+]
 
 
 def compile(
@@ -27,6 +37,9 @@ def compile(
     threads: int | None = None,
     memory: int | str | None = None,
     rejects: StrPath | None = None,
+    resume: bool = False,
+    work: StrPath | None = None,
+    task_size: int | str | None = None,
     **options: Any,
 ) -> Dataset:
     """Compile text files into the folder `out`, and open it.
@@ -35,16 +48,32 @@ def compile(
     `recipe` names them. The keywords are the flags of `shardwright compile`, such as `hash=10_000_000`,
     `text=["title", "body"]`, `header=False` or `holdout={"validation": "10%"}`.
     """
+    if not resume and (work is not None or task_size is not None):
+        raise UsageError("work and task_size need resume=True")
+    run = run_options(overwrite, threads, memory, rejects, work, task_size)
+    _native.compile(build_recipe(inputs, options), out, run, bool(resume))
+    return open_compiled(out)
+
+
+def run_options(
+    overwrite: bool,
+    threads: int | None,
+    memory: int | str | None,
+    rejects: StrPath | None,
+    work: StrPath | None,
+    task_size: int | str | None,
+) -> dict[str, Any]:
+    """The options of a run, as the native module takes them."""
     if threads is not None and threads < 1:
         raise UsageError("threads must be at least 1")
-    run = {
+    return {
         "overwrite": bool(overwrite),
         "threads": threads,
         "memory": None if memory is None else str(memory),
         "rejects": rejects,
+        "work": work,
+        "task_size": None if task_size is None else str(task_size),
     }
-    _native.compile(build_recipe(inputs, options), out, run)
-    return open_compiled(out)
 
 
 def open_compiled(out: StrPath) -> Dataset:

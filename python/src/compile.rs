@@ -44,15 +44,28 @@ pub struct Run {
     threads: Option<usize>,
     memory: Option<String>,
     rejects: Option<PathBuf>,
+    work: Option<PathBuf>,
+    task_size: Option<String>,
+}
+
+impl Run {
+    pub fn options(self) -> PyResult<RunOptions> {
+        let size = |text: Option<String>| text.as_deref().map(binding::size).transpose().map_err(exception);
+        let mut options = RunOptions::default();
+        options.overwrite = self.overwrite;
+        options.threads = self.threads;
+        options.memory = size(self.memory)?;
+        options.rejects = self.rejects;
+        options.work = self.work;
+        options.task_size = size(self.task_size)?;
+        Ok(options)
+    }
 }
 
 #[pyfunction]
-pub fn compile(py: Python<'_>, recipe: &Recipe, out: PathBuf, run: Run) -> PyResult<()> {
-    let mut options = RunOptions::default();
-    options.overwrite = run.overwrite;
-    options.threads = run.threads;
-    options.memory = run.memory.as_deref().map(binding::size).transpose().map_err(exception)?;
-    options.rejects = run.rejects;
+pub fn compile(py: Python<'_>, recipe: &Recipe, out: PathBuf, run: Run, resume: bool) -> PyResult<()> {
+    let mut options = run.options()?;
+    options.resume = resume;
     let (recipe, cancel) = (recipe.0.clone(), options.cancel.clone());
     interruptible(py, Some(&cancel), move || shardwright::compile(&recipe, out, &options).map(drop))
 }

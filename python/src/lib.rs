@@ -6,6 +6,7 @@ mod dataset;
 mod encoder;
 mod error;
 mod loader;
+mod tasks;
 mod waiting;
 
 use pyo3::prelude::*;
@@ -29,6 +30,8 @@ mod _native {
     use super::encoder::Encoder;
     #[pymodule_export]
     use super::loader::Loader;
+    #[pymodule_export]
+    use super::tasks::{link_tasks, plan_tasks, remove_tasks, run_task};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -38,8 +38,13 @@ impl Args {
     pub fn run(self) -> Result<()> {
         let recipe = self.job.into_recipe()?;
         let task_size = self.task_size.map(|size| size.0);
-        let options = RunOptions { overwrite: self.overwrite, task_size, ..RunOptions::default() };
-        let tasks = attend(options, false, |options| Tasks::plan(&recipe, &self.out, &self.work, options))?;
+        let options = RunOptions {
+            overwrite: self.overwrite,
+            work: Some(self.work),
+            task_size,
+            ..RunOptions::default()
+        };
+        let tasks = attend(options, false, |options| Tasks::plan(&recipe, &self.out, options))?;
         print_stages(&tasks, self.json)
     }
 }

@@ -12,5 +12,6 @@ mod mindspore;
 mod recipes;
 mod reports;
 mod rows;
+mod tasks;
 mod verify;
 mod vocabularies;

@@ -84,19 +84,19 @@ impl Tasks {
 }
 
 /// The work folder of a run that names none.
-fn beside(out: &Path) -> Result<PathBuf> {
+pub(super) fn beside(out: &Path) -> Result<PathBuf> {
     let path = out.canonicalize().or_else(|_| std::path::absolute(out)).at(out)?;
     let name = path.file_name().filter(|_| !is_url(out));
-    let name =
-        name.ok_or_else(|| Error::usage("--resume has no folder beside this --out; name one with --work"))?;
+    let name = name.ok_or_else(|| {
+        Error::usage("there is no folder beside this --out to keep tasks in; name one with --work")
+    })?;
     let hidden: OsString = [".".as_ref(), name, ".shardwright-tasks".as_ref()].into_iter().collect();
     Ok(path.with_file_name(hidden))
 }
 
 /// Compiles by way of tasks, taking over those that an earlier run has finished.
 pub(in crate::pipeline) fn resume(recipe: &Recipe, out: &Path, options: &RunOptions) -> Result<Dataset> {
-    let work = options.work.clone().map_or_else(|| beside(out), Ok)?;
-    let (tasks, staging) = Tasks::plan_and_stage(recipe, out, &work, options)?;
+    let (tasks, staging) = Tasks::plan_and_stage(recipe, out, options)?;
     tasks.run_missing(None, options)?;
     let dataset = tasks.publish(out, staging, options)?;
     tasks.remove()?;

@@ -41,13 +41,13 @@ const TASKS_NAMED: usize = 10;
 ///
 /// # fn main() -> shardwright::Result<()> {
 /// # let folder = tempfile::tempdir().unwrap();
-/// # let (out, work) = (folder.path().join("reviews"), folder.path().join("work"));
+/// # let out = folder.path().join("reviews");
 /// let (recipe, options) = (Recipe::default().with_input("train", "examples/reviews_train.csv"), RunOptions::default());
-/// let tasks = Tasks::plan(&recipe, &out, &work, &options)?;
+/// let tasks = Tasks::plan(&recipe, &out, &options)?;
 /// for stage in tasks.stages()? {
 ///     for index in stage.missing {
 ///         // On any machine, beside the other tasks of the stage.
-///         Tasks::open(&work)?.run(stage.name, index, &options)?;
+///         Tasks::open(tasks.work())?.run(stage.name, index, &options)?;
 ///     }
 /// }
 /// assert_eq!(tasks.link(&options)?.splits(), ["train"]);
@@ -73,23 +73,14 @@ pub struct Stage {
 }
 
 impl Tasks {
-    /// Plans the job in the folder `work`. Of an earlier plan there, the results that still hold are kept.
-    pub fn plan(
-        recipe: &Recipe,
-        out: impl AsRef<Path>,
-        work: impl AsRef<Path>,
-        options: &RunOptions,
-    ) -> Result<Self> {
-        // Linking is hours away; whatever would stop it should stop the plan.
-        Self::plan_and_stage(recipe, out.as_ref(), work.as_ref(), options).map(|(tasks, _)| tasks)
+    /// Plans the job in the folder `options.work`. Of an earlier plan there, results that still hold are kept.
+    pub fn plan(recipe: &Recipe, out: impl AsRef<Path>, options: &RunOptions) -> Result<Self> {
+        // Linking may be hours away, so whatever would stop it stops the plan.
+        Self::plan_and_stage(recipe, out.as_ref(), options).map(|(tasks, _)| tasks)
     }
 
-    fn plan_and_stage(
-        recipe: &Recipe,
-        out: &Path,
-        work: &Path,
-        options: &RunOptions,
-    ) -> Result<(Self, Staging)> {
+    fn plan_and_stage(recipe: &Recipe, out: &Path, options: &RunOptions) -> Result<(Self, Staging)> {
+        let work = &options.work.clone().map_or_else(|| link::beside(out), Ok)?;
         require_local(work, "--work")?;
         let work = std::path::absolute(work).at(work)?;
         let (schedule, tokenizers) = Schedule::draw(recipe, out, options)?;
@@ -123,6 +114,11 @@ impl Tasks {
     pub fn open(work: impl AsRef<Path>) -> Result<Self> {
         let schedule = Schedule::load(work.as_ref())?;
         Ok(Self { graph: Graph::new(&schedule)?, work: work.as_ref().to_owned(), schedule })
+    }
+
+    /// The folder that holds the plan and the results of its tasks.
+    pub fn work(&self) -> &Path {
+        &self.work
     }
 
     /// The stages that the job has, in order. It is an error if an input has changed since the plan.

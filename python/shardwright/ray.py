@@ -1,0 +1,91 @@
+"""`compile` on a Ray cluster. Workers exchange files in a shared folder; the driver sees only task numbers."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import ray
+from tqdm.auto import tqdm
+
+from . import _native
+from ._compile import Inputs, build_recipe, open_compiled, run_options
+from ._dataset import Dataset, StrPath
+from ._errors import FileError
+
+__all__ = ["compile"]
+
+_REFRESH_SECONDS = 0.1
+
+
+def compile(
+    inputs: Inputs,
+    out: StrPath,
+    *,
+    work: StrPath | None = None,
+    task_size: int | str | None = None,
+    retries: int = 3,
+    progress: bool | None = None,
+    overwrite: bool = False,
+    threads: int = 1,
+    memory: int | str | None = None,
+    rejects: StrPath | None = None,
+    **options: Any,
+) -> Dataset:
+    """Compile as `shardwright.compile` does, on the cluster that `ray.init` has joined.
+
+    Every node must see the inputs, `out` and `work` at the same paths. `work` is a hidden folder beside
+    `out` by default; it is removed on success, and after a failure the same call continues from it.
+    Each task takes `threads` CPUs, and is tried `retries` more times if its worker dies or a read or
+    write fails. The progress bar is drawn on a terminal, or as `progress` says.
+    """
+    recipe = build_recipe(inputs, options).to_toml()
+    run = run_options(overwrite, threads, memory, rejects, work, task_size)
+    step = ray.remote(num_cpus=threads, max_retries=retries, retry_exceptions=[FileError])(_call_in)
+
+    def submit(name: str, function: str, *arguments: object) -> ray.ObjectRef[Any]:
+        reference: ray.ObjectRef[Any] = step.options(name=name).remote(os.getcwd(), function, *arguments)
+        return reference
+
+    [(folder, stages)] = _finish([submit("plan", "plan_tasks", recipe, os.fspath(out), run)])
+    total = sum(count for _, count, _ in stages)
+    done = total - sum(len(missing) for _, _, missing in stages)
+    with tqdm(
+        total=total, initial=done, unit="task", disable=None if progress is None else not progress
+    ) as bar:
+        for stage, _, missing in stages:
+            bar.set_description(stage)
+            tasks = [submit(f"{stage}-{index}", "run_task", folder, stage, index, run) for index in missing]
+            _finish(tasks, bar.update)
+    _finish([submit("link", "link_tasks", folder, run)])
+    _finish([submit("clean", "remove_tasks", folder)])
+    return open_compiled(out)
+
+
+def _call_in(folder: str, function: str, *arguments: object) -> Any:
+    """Runs on a worker, in the driver's current folder if the worker has it."""
+    before = os.getcwd()
+    if os.path.isdir(folder):
+        os.chdir(folder)
+    try:
+        return getattr(_native, function)(*arguments)
+    finally:
+        os.chdir(before)
+
+
+def _finish(pending: list[ray.ObjectRef[Any]], count: Callable[[int], object] | None = None) -> list[Any]:
+    """Waits for all tasks. The first failure cancels the rest, and is raised as the worker raised it."""
+    results: list[Any] = []
+    try:
+        while pending:
+            ready, pending = ray.wait(pending, num_returns=len(pending), timeout=_REFRESH_SECONDS)
+            results += ray.get(ready)
+            if count is not None:
+                count(len(ready))
+    except ray.exceptions.RayTaskError as failure:
+        raise failure.cause from None
+    finally:
+        for task in pending:
+            ray.cancel(task)
+    return results
