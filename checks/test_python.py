@@ -53,6 +53,7 @@ def reviews(tmp_path_factory):
         ({"text": ["review", 2], "label": False, "clean": []}, "--text review,2 --no-label --clean none"),
         ({"holdout": {"dev": "25%"}, "buckets": (16, 64)}, "--holdout dev=25% --buckets 16,64"),
         ({"sentence_tags": False, "pad_id": -1, "min_count": None}, "--no-sentence-tags --pad-id -1"),
+        ({"resume": True, "task_size": "1MiB", "quiet": True}, "--resume --task-size 1MiB"),
         ({"format": "mindrecord", "threads": 1, "memory": "1GB"}, "--format mindrecord"),
     ],
 )

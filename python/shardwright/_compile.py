@@ -26,6 +26,7 @@ _OTHER_KEYWORDS = [
     "resume",
     "work",
     "task_size",
+    "quiet",
 ]
 
 
@@ -40,6 +41,7 @@ def compile(
     resume: bool = False,
     work: StrPath | None = None,
     task_size: int | str | None = None,
+    quiet: bool = False,
     **options: Any,
 ) -> Dataset:
     """Compile text files into the folder `out`, and open it.
@@ -51,7 +53,7 @@ def compile(
     if not resume and (work is not None or task_size is not None):
         raise UsageError("work and task_size need resume=True")
     run = run_options(overwrite, threads, memory, rejects, work, task_size)
-    _native.compile(build_recipe(inputs, options), out, run, bool(resume))
+    _native.compile(build_recipe(inputs, options), out, run, bool(resume), bool(quiet))
     return open_compiled(out)
 
 

@@ -63,9 +63,17 @@ impl Run {
 }
 
 #[pyfunction]
-pub fn compile(py: Python<'_>, recipe: &Recipe, out: PathBuf, run: Run, resume: bool) -> PyResult<()> {
+pub fn compile(
+    py: Python<'_>,
+    recipe: &Recipe,
+    out: PathBuf,
+    run: Run,
+    resume: bool,
+    quiet: bool,
+) -> PyResult<()> {
     let mut options = run.options()?;
     options.resume = resume;
     let (recipe, cancel) = (recipe.0.clone(), options.cancel.clone());
-    interruptible(py, Some(&cancel), move || shardwright::compile(&recipe, out, &options).map(drop))
+    let job = move |options: &RunOptions| shardwright::compile(&recipe, out, options).map(drop);
+    interruptible(py, Some(&cancel), move || binding::with_progress_bar(options, quiet, job))
 }
