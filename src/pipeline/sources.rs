@@ -68,7 +68,7 @@ pub(super) struct Sources {
     training: String,
     reading: ReadOptions,
     /// The columns that the user named, which help to find headers.
-    requested: Vec<String>,
+    pub requested: Vec<String>,
 }
 
 impl Sources {
@@ -83,13 +83,12 @@ impl Sources {
                 list.extend(expand_with_sizes(pattern)?.into_iter().map(whole));
             }
         }
-        Self::of(recipe, list)
+        Self::of(recipe, recipe.fields.iter().flat_map(|field| field.columns()).cloned().collect(), list)
     }
 
-    pub fn of(recipe: &Recipe, list: Vec<Source>) -> Result<Self> {
+    pub fn of(recipe: &Recipe, requested: Vec<String>, list: Vec<Source>) -> Result<Self> {
         let training = recipe.inputs.training_split().unwrap_or_default().to_owned();
         let reading = ReadOptions { python_csv: recipe.compat.is_some(), ..recipe.inputs.read_options()? };
-        let requested = recipe.fields.iter().flat_map(|field| field.columns()).cloned().collect();
         Ok(Self { list, training, reading, requested })
     }
 

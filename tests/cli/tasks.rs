@@ -125,6 +125,31 @@ fn every_format_is_divided_between_its_records() {
 }
 
 #[test]
+fn annotations_are_those_of_compile() {
+    let site = Site::new();
+    let record = |row: usize| {
+        let record = json!({"text": format!("in w{row} town"), "words": ["in", format!("w{row}"), "town"],
+            "tags": ["R", format!("N{}", row / 9), "NN"], "morphs": ["", format!("F{}=v{}", row / 30, row % 7), ""],
+            "entities": [[3, 5, format!("E{}", row / 20)]]});
+        format!("{record}\n")
+    };
+    site.write("a.jsonl", (0..80).map(record).collect::<String>());
+    site.write("b.jsonl", (70..120).map(record).collect::<String>());
+    let flags = "--preset ud --annotations chars,xpos,feats,ner --positional-xpos --tokenizer whitespace";
+    assert_alike(&site, &format!("a.jsonl test=b.jsonl {flags} --holdout dev=20%"));
+    assert!(site.path("out1/_meta/misaligned.jsonl").exists());
+}
+
+#[test]
+fn positions_guessed_from_one_file_must_suit_the_others() {
+    let site = Site::with("a.csv", "1,a\n0,b\n");
+    site.write("b.csv", "1,title,body\n0,title,body\n");
+    let job = "a.csv b.csv --tokenizer whitespace --resume";
+    site.refuses(job, 1, &["b.csv", "laid out otherwise"]);
+    site.compile(&format!("{job} --label 1 --text 2"));
+}
+
+#[test]
 fn damage_in_a_later_part_names_the_line_that_compile_names() {
     let site = Site::with("a.csv", csv(1500, 0) + "c0,\"never closed\n");
     let job = "compile a.csv --tokenizer whitespace --label-kind class --out out";

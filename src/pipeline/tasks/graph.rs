@@ -65,8 +65,9 @@ fn fingerprint(of: &impl Serialize) -> Result<String> {
 
 impl Graph {
     pub fn new(schedule: &Schedule) -> Result<Self> {
-        let Schedule { release, recipe, tokenizers, borrowed, remarks, sources, slices, .. } = schedule;
-        let job = fingerprint(&(release, recipe, tokenizers))?;
+        let Schedule { release, recipe, requested, tokenizers, borrowed, remarks, sources, slices, .. } =
+            schedule;
+        let job = fingerprint(&(release, recipe, requested, tokenizers))?;
         let input = |slice: usize| (&job, &sources[slices[slice].sources.clone()], slices[slice].part);
         let of_split = |name: String| {
             (0..slices.len()).filter(move |slice| sources[slices[*slice].sources.start].split == name)

@@ -38,6 +38,8 @@ pub(super) struct Schedule {
     pub overwrite: bool,
     pub task_size: u64,
     pub recipe: Recipe,
+    /// The columns that the user named. The recipe does not tell them from those that were guessed.
+    pub requested: Vec<String>,
     pub remarks: Remarks,
     /// For each tokenizer that is not built in, the checksum that names its copy.
     pub tokenizers: BTreeMap<String, String>,
@@ -138,6 +140,7 @@ impl Schedule {
             task_size,
             borrowed: borrowed(&plan.recipe)?,
             recipe: plan.recipe,
+            requested: sources.requested,
             remarks,
             tokenizers,
             slices: slices(&planned, task_size),

@@ -56,7 +56,8 @@ impl Tasks {
                 span,
             )
         };
-        Sources::of(&schedule.recipe, schedule.sources[slice.sources.clone()].iter().map(source).collect())
+        let list = schedule.sources[slice.sources.clone()].iter().map(source).collect();
+        Sources::of(&schedule.recipe, schedule.requested.clone(), list)
     }
 }
 
