@@ -2,6 +2,7 @@
 
 use std::iter::repeat_n;
 
+use super::dangling::{Runs, cut_entity};
 use super::form::{Form, IGNORED, Making, Output, Pointers, VALID};
 use super::gather::{gather, list};
 use super::stream::Rows;
@@ -22,6 +23,9 @@ pub(super) fn assemble(form: &Form, edge: u32, rows: Rows<'_>) -> Result<Batch> 
         let mut array = assembler.array(output)?;
         if let Some(pointers) = output.pointers {
             assembler.repoint(&mut array, output.column, pointers);
+        }
+        if let Some(runs) = &output.runs {
+            assembler.blank_cut_runs(&mut array, output.column, runs);
         }
         arrays.push((output.name.clone(), array));
     }
@@ -122,6 +126,24 @@ impl Assembler<'_> {
                     .and_then(|place| place.checked_sub(old_width.saturating_sub(whole.len())))
                     .filter(|place| *place < kept.len() + usize::from(are_ends))
                     .map_or(IGNORED, |place| (place + new_width.saturating_sub(kept.len())) as i32);
+            }
+        }
+    }
+
+    fn blank_cut_runs(&self, array: &mut Array, column: usize, runs: &Runs) {
+        let Values::Int32(values) = &mut array.values else { return };
+        let (mut rest, limit) = (&mut values[..], self.form.max_length);
+        for stored in self.lists(if let Runs::Spans { ends } = runs { *ends } else { column }, &[]) {
+            let kept = stored.len().min(limit);
+            let row = rest.split_off_mut(..array.shape.get(1).copied().unwrap_or(kept)).unwrap_or_default();
+            if let Runs::Tags { continues } = runs {
+                let padding =
+                    if self.form.side == PadSide::Left { row.len().saturating_sub(kept) } else { 0 };
+                let cut = cut_entity(stored, kept, continues);
+                row[padding..].get_mut(cut).unwrap_or_default().fill(IGNORED);
+            } else {
+                let is_cut = |end: i32| usize::try_from(end).is_ok_and(|end| end > limit);
+                row.iter_mut().zip(stored).filter(|(_, end)| is_cut(**end)).for_each(|(it, _)| *it = IGNORED);
             }
         }
     }

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::dangling::Runs;
 use super::{LoaderOptions, PadSide};
 use crate::dataset::manifest::{ColumnRecord, Manifest};
 use crate::recipe::{Field, Pad};
@@ -41,6 +42,8 @@ pub(super) struct Output {
     pub column: usize,
     pub making: Making,
     pub pointers: Option<Pointers>,
+    /// Set only where `max_length` may cut them.
+    pub runs: Option<Runs>,
 }
 
 /// Says that an array's values are places in a sequence, which move with its padding.
@@ -133,7 +136,14 @@ impl Form {
         let pointers = annotated
             .filter(|_| matches!(name.as_str(), "head" | "span_start" | "span_end"))
             .map(|ids| Pointers { into: self.read(ids), are_ends: name == "span_end" });
-        self.outputs.push(Output { name: name.clone(), column, making, pointers });
+        let runs = annotated.and(options.max_length).and_then(|_| match name.as_str() {
+            "ner" => manifest.classes.get(name).map(|classes| Runs::tags(classes)),
+            "span_start" | "span_label" | "span_group" => {
+                find(manifest, "span_end").map(|ends| Runs::Spans { ends: self.read(ends) })
+            }
+            _ => None,
+        });
+        self.outputs.push(Output { name: name.clone(), column, making, pointers, runs });
 
         let (making, shared, suffix) = match making {
             Making::Sequence if options.flat => (Making::Offsets, "offsets", "offsets"),
@@ -144,10 +154,11 @@ impl Form {
         let serves = |output: &Output| {
             matches!(output.making, Making::Mask | Making::Offsets) && self.columns[output.column].bucketed
         };
+        let companion = |name| Output { name, column, making, pointers: None, runs: None };
         if !record.bucketed {
-            self.outputs.push(Output { name: format!("{name}_{suffix}"), column, making, pointers: None });
+            self.outputs.push(companion(format!("{name}_{suffix}")));
         } else if !self.outputs.iter().any(serves) {
-            self.outputs.push(Output { name: shared.to_owned(), column, making, pointers: None });
+            self.outputs.push(companion(shared.to_owned()));
         }
     }
 }

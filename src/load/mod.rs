@@ -7,6 +7,7 @@
 mod assemble;
 mod batch;
 mod catalog;
+mod dangling;
 mod epoch;
 mod form;
 mod gather;
