@@ -121,20 +121,29 @@ impl Scanner {
     }
 
     /// MurmurHash3 of the raw text cells, joined by line feeds. An unreadable record stays in training.
-    fn text_hash(&self, record: &Record<'_>) -> u64 {
+    fn text_hash(&mut self, record: &Record<'_>) -> u64 {
+        let unreadable = SplitPlan::HASHES - 1;
         if record.problem().is_some() {
-            return SplitPlan::HASHES - 1;
+            return unreadable;
         }
-        let cells =
-            self.plan.fields.iter().filter(|field| field.is_sequence).flat_map(|field| field.cells.clone());
-        let state = cells.enumerate().fold(Murmur::default(), |state, (position, index)| {
-            let state = if position > 0 { state.then_bytes(b"\n") } else { state };
-            match record.cell(index) {
-                Cell::Text(text) | Cell::Json(text) => state.then_bytes(text.as_bytes()),
-                Cell::Absent | Cell::Null => state,
+        let mut state: Option<Murmur> = None;
+        let mut add = |text: &str| {
+            let before = state.map_or_else(Murmur::default, |state| state.then_bytes(b"\n"));
+            state = Some(before.then_bytes(text.as_bytes()));
+        };
+        let cell = |index| record.cell(index);
+        for (field, plan) in self.fields.iter_mut().zip(&self.plan.fields).filter(|(_, it)| it.is_sequence) {
+            match field.inner_text(Cells { record: &cell, start: plan.cells.start, count: plan.cells.len() })
+            {
+                Err(_) => return unreadable,
+                Ok(Some(text)) => add(text),
+                Ok(None) => plan.cells.clone().for_each(|index| match cell(index) {
+                    Cell::Text(text) | Cell::Json(text) => add(text),
+                    Cell::Absent | Cell::Null => add(""),
+                }),
             }
-        });
-        state.finish().into()
+        }
+        state.unwrap_or_default().finish().into()
     }
 
     /// Adds the rows of a record with `count` cells.

@@ -194,6 +194,11 @@ pub(crate) trait FieldScanner: Send {
 
     fn read(&mut self, cells: Cells<'_>, notes: &mut Notes) -> Result<(), Refusal>;
 
+    /// The raw text, where the cells hold more than that.
+    fn inner_text(&mut self, _cells: Cells<'_>) -> Result<Option<&str>, Refusal> {
+        Ok(None)
+    }
+
     /// The tokens of the record just read, for a field that has any.
     fn tokens(&self) -> usize {
         0

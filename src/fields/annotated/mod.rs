@@ -169,6 +169,11 @@ impl FieldScanner for Scanner {
         self.record.read(cells, &self.settings, notes)
     }
 
+    fn inner_text(&mut self, cells: Cells<'_>) -> Result<Option<&str>, Refusal> {
+        self.record.parse(cells, &self.settings)?;
+        Ok(Some(self.record.annotation.text()))
+    }
+
     fn tokens(&self) -> usize {
         self.record.tokens.len().min(self.settings.room)
     }

@@ -106,7 +106,7 @@ impl Tokenized {
         self.carry_mentions(settings, notes)
     }
 
-    fn parse(&mut self, cells: Cells<'_>, settings: &Settings) -> Result<(), Refusal> {
+    pub fn parse(&mut self, cells: Cells<'_>, settings: &Settings) -> Result<(), Refusal> {
         let (annotation, options) = (&mut self.annotation, &settings.annotations);
         let index = |column: Option<u32>| column.map(|column| column.saturating_sub(1) as usize);
         let columns =
