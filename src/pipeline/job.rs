@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::RunOptions;
 use super::ledger::Ledger;
 use super::meta::{MetaWriter, column_records};
+use super::misaligned::warn_of_empty_layers;
 use super::passes::{Linking, Passes, Split};
 use super::remarks::{add_model_remarks, add_remarks, some_names};
 use super::resolve::{Remarks, choose, settle};
@@ -263,6 +264,7 @@ impl Job<'_> {
         if let Some((table, file)) = &self.vectors {
             options.watch(|watch| meta.embeddings(&self.linker.tables[*table], file, watch))?;
         }
+        warn_of_empty_layers(&mut manifest);
         Ok(manifest)
     }
 

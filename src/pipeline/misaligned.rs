@@ -84,3 +84,19 @@ pub(super) fn annotation_warnings(manifest: &Manifest, layout: FolderLayout) -> 
     }
     warnings
 }
+
+/// Names the main layers that the input lacks, as it does under the wrong preset. The classes must be in the manifest.
+pub(super) fn warn_of_empty_layers(manifest: &mut Manifest) {
+    if manifest.recipe.annotations().is_none() {
+        return;
+    }
+    // `O` has an id whether or not it is met.
+    for (column, given, what) in [("ner", 1, "an entity"), ("upos", 0, "a tag"), ("deprel", 0, "a relation")]
+    {
+        if manifest.classes.get(column).is_some_and(|classes| classes.len() == given) {
+            manifest
+                .warnings
+                .push(format!("no row has {what} in {column}; check --preset and --annotations"));
+        }
+    }
+}

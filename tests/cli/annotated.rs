@@ -97,6 +97,49 @@ fn spans_follow_the_padding_of_a_batch() {
 }
 
 #[test]
+fn the_loader_blanks_what_it_cuts() {
+    let record = json!({"text": "in Yorkshire in New Yorkshire", "entities": [[3, 12, "A"], [16, 29, "B"]],
+        "spans": {"sc": [[0, 2, "C"], [13, 29, "D"]]}});
+    let site = Site::with("a.jsonl", format!("{record}\n{}", json!({"text": "in", "entities": []})));
+    site.write("pieces.json", WORDPIECE);
+    let loaded = |flags: &str, length, (pad, flat), column| {
+        let dataset =
+            site.compile(&format!("a.jsonl --preset ner --annotations ner,spans --buckets 9 {flags}"));
+        let mut options = LoaderOptions::default();
+        (options.max_length, options.pad, options.flat) = (Some(length), pad, flat);
+        (options.batch_size, options.shuffle) = (Some(2), false);
+        let batch =
+            Dataset::open(&dataset.path).unwrap().loader("train", &options).unwrap().next().unwrap().unwrap();
+        let Values::Int32(ids) = &batch.get(column).unwrap().values else { panic!("{column} is not int32") };
+        let classes = &dataset.manifest["classes"][column];
+        ids.iter().map(|id| classes[*id as usize].as_str().unwrap_or("-")).collect::<Vec<_>>().join(" ")
+    };
+    let (right, left, flat) = ((None, false), (Some(PadSide::Left), false), (None, true));
+    let words = "--tokenizer whitespace";
+    assert_eq!(loaded(words, 4, right, "ner"), "O U-A O - O - - -");
+    assert_eq!(loaded(words, 5, left, "ner"), "O U-A O B-B L-B - - - - O");
+    assert_eq!(loaded(&format!("{words} --tag-scheme iob2"), 4, flat, "ner"), "O B-A O - O");
+    assert_eq!(loaded(words, 4, right, "span_label"), "C - - -");
+    assert_eq!(loaded("--tokenizer pieces.json --pad left", 6, left, "ner"), "- O U-A - O - - - - - O -");
+    assert_eq!(loaded("--tokenizer pieces.json --label-pieces all", 3, flat, "ner"), "- O - - O -");
+}
+
+#[test]
+fn a_holdout_goes_by_the_text_alone() {
+    let site = Site::new();
+    let write = |name, record: fn(usize) -> String| site.write(name, (0..60).map(record).collect::<String>());
+    write("plain.jsonl", |row| format!("{}\n", json!({"text": format!("in w{row}")})));
+    write("a.jsonl", |row| {
+        format!("{}\n", json!({"id": row, "text": format!("in w{row}"), "label": [[0, 2, "A"]]}))
+    });
+    write("a.txt", |row| format!("in O\nw{row} B-LOC\n\n"));
+    let held =
+        |job| site.compile(&format!("{job} --tokenizer whitespace --holdout dev=40%")).column("dev", "row");
+    let plain = held("plain.jsonl");
+    assert_eq!([held("a.jsonl --preset ner"), held("a.txt --preset ner")], [plain.clone(), plain]);
+}
+
+#[test]
 fn subwords_are_labelled_first_or_all() {
     let site = site();
     let compile = |flags| site.compile(&format!("--tokenizer pieces.json --pad none {flags}"));
@@ -142,6 +185,21 @@ fn a_tag_that_training_lacks_is_never_lost_in_silence() {
         let warnings = site.compile(flags).manifest["warnings"].to_string();
         assert_holds(&warnings, &["upos has classes", "PROPN", "in feats, 2 of 5 tags"]);
     }
+}
+
+#[test]
+fn annotations_of_another_kind_are_missing_and_warned_of() {
+    let site = site();
+    let tasks = [r#""label": "SPORT""#, r#""labels": ["B-LOC"]"#, r#""spans": []"#, r#""meta": {}"#];
+    site.write(
+        "a.jsonl",
+        tasks.map(|key| format!("{{\"text\": \"a\", \"answer\": \"accept\", {key}}}\n")).concat(),
+    );
+    assert_eq!(names(&site.compile("a.jsonl --preset ner --pad none"), "ner"), ["-", "-", "O", "O"]);
+    let warnings = |job| site.compile(job).manifest["warnings"].to_string();
+    assert_holds(&warnings("a.conllu --preset ner"), &["no row has an entity"]);
+    assert_holds(&warnings("a.txt --preset ud"), &["in upos", "in deprel"]);
+    assert_eq!([warnings("a.conllu --preset ud"), warnings("a.txt --preset ner")], ["[]", "[]"]);
 }
 
 #[test]

@@ -97,8 +97,12 @@ impl Annotation {
             }
         }
         if as_entities {
-            // A task that nobody has answered yet does not say that there are no entities.
-            self.has_entities = lists.iter().any(Option::is_some) || record.get("answer").is_some();
+            // Neither a task that nobody has answered nor labels of another kind say that there are no entities.
+            let mut given = lists.into_iter().flatten().map(|(_, list)| list).peekable();
+            self.has_entities = match given.peek() {
+                Some(_) => given.any(|list| is_spans(list) || first_item(list) == Some(b']')),
+                None => record.get("answer").is_some(),
+            };
             self.entities.extend_from_slice(&self.spans);
         }
         Ok(())
