@@ -14,6 +14,7 @@ mod download;
 mod encode;
 mod engine;
 mod error;
+mod fast;
 mod fields;
 mod ids;
 mod load;
@@ -36,5 +37,8 @@ pub use encode::Encoder;
 pub use error::{Error, Result};
 pub use ids::vectors::{VectorOptions, Vectors};
 pub use load::{Array, Batch, Loader, LoaderOptions, LoaderState, PadSide, Values};
+#[cfg(feature = "stages")]
+#[doc(hidden)]
+pub use pipeline::stages::each_step;
 pub use pipeline::{OnProgress, Progress, RunOptions, Stage, Tasks, compile};
 pub use recipe::Recipe;

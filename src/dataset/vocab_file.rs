@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::ids::{Parts, RESERVED, Restorer, View, Vocabulary};
 use crate::recipe::{Compression, ShardFormat};
-use crate::shard::{Batch, Column, ColumnSpec, ColumnType, Ragged, ShardCodec, ShardReader};
+use crate::shard::{Batch, Column, ColumnSpec, ColumnType, ShardCodec, ShardReader};
 use crate::{Error, Result};
 
 /// `prefix` and `last` of an entry that is one token.
@@ -24,11 +24,7 @@ pub(crate) fn codec(compression: Compression) -> Result<ShardCodec> {
 
 /// The rows of these ids.
 pub(crate) fn rows(view: View<'_>, ids: Range<u32>) -> Batch {
-    let mut tokens = Ragged::default();
-    for id in ids.clone() {
-        view.spell(id, &mut tokens.values);
-        tokens.end_row();
-    }
+    let tokens = view.spell_all(ids.clone());
     let span = ids.start as usize..ids.end as usize;
     let part = |pick: fn(&Parts) -> u32| {
         let parts = view.parts[span.clone()].iter();

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::numbering::{Hashing, Numbering, Row, Tabled};
+use super::numbering::{Hashing, Numbering, Sequence, Tabled};
 use super::{Cells, ColumnPlan, FieldScanner, FieldStage, Notes, Refusal, Setup, TablePlan, first_list};
 use crate::Result;
 use crate::ids::{Entries, Slots};
@@ -37,6 +37,7 @@ impl Stage {
             max_tokens: field.max_tokens.map_or(usize::MAX, |most| most as usize),
             tokens: Vec::new(),
             starts: Vec::new(),
+            sequence: Sequence::default(),
             numbering,
         })
     }
@@ -67,6 +68,7 @@ struct Scanner<N> {
     tokens: Vec<Token>,
     /// The tokens that start a sentence, after the first; ascending.
     starts: Vec<usize>,
+    sequence: Sequence,
     numbering: N,
 }
 
@@ -142,9 +144,8 @@ impl<N: Numbering> FieldScanner for Scanner<N> {
     fn write(&mut self, tokens: Range<usize>, columns: &mut [Column], tables: &mut [Entries]) -> Result<()> {
         let list = first_list(columns)?;
         let breaks = Some(&self.starts[self.breaks(&tokens)]).filter(|_| self.tagged);
-        let row =
-            Row { lexer: &self.lexer, tokens: &self.tokens, range: tokens, breaks, orders: self.orders };
-        self.numbering.write(&row, &mut list.values, tables);
+        self.sequence.fill(&self.tokens, tokens, breaks);
+        self.numbering.write(&self.sequence, &self.lexer, self.orders, &mut list.values, tables);
         list.end_row();
         Ok(())
     }

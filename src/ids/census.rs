@@ -101,11 +101,6 @@ impl Census {
         Ok(())
     }
 
-    /// Adds to the tally of one key, as `drain` gave it.
-    pub fn add(&self, key: &[u8], tally: Tally) -> Result<()> {
-        self.add_to(&mut lock(&self.partitions[self.partition_of(key)]), key, tally).at(&self.scratch)
-    }
-
     fn partition_of(&self, key: &[u8]) -> usize {
         self.hasher.hash_one(key) as usize % PARTITIONS
     }

@@ -1,5 +1,7 @@
 //! The tokens and n-grams of one block, numbered locally in order of first appearance.
 
+use prefetch_index::prefetch_index;
+
 use super::words::Words;
 use crate::shard::Ragged;
 
@@ -29,10 +31,21 @@ impl Parts {
         self.prefix == Self::NO_PREFIX
     }
 
-    /// Mixes both halves into the top bits, which are the ones that tables use.
+    #[inline(always)]
+    pub fn key(self) -> u64 {
+        u64::from(self.prefix) | u64::from(self.last) << 32
+    }
+
+    #[inline(always)]
     pub fn hash(self) -> u64 {
-        let product = u128::from(u64::from(self.prefix) << 32 | u64::from(self.last)) * 0x9e37_79b9_7f4a_7c15;
-        ((product >> 64) as u64 ^ product as u64).wrapping_mul(0xd6e8_feb8_6659_fd93)
+        Self::hash_of(self.key())
+    }
+
+    /// Mixes both halves of a key into the top bits, which are the ones that tables use.
+    #[inline(always)]
+    pub fn hash_of(key: u64) -> u64 {
+        let product = key.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        (product ^ product >> 32).wrapping_mul(0xd6e8_feb8_6659_fd93)
     }
 }
 
@@ -81,12 +94,25 @@ impl Entries {
         (0..).zip(&self.word_entries).map(|(number, entry)| (*entry, self.words.key(number)))
     }
 
+    pub fn word_set(&self) -> &Words {
+        &self.words
+    }
+
+    /// The entry of each word.
+    pub fn word_entries(&self) -> &[u32] {
+        &self.word_entries
+    }
+
+    pub fn reserve_text(&mut self, bytes: usize) {
+        self.words.reserve_text(bytes);
+    }
+
     /// Hands over the entries and starts afresh, keeping what only adding needs, and room for as many.
     pub fn take(&mut self) -> Self {
         let room = self.len() + self.len() / 8;
         let mut next = Self { slots: std::mem::take(&mut self.slots), ..Self::default() };
         next.slots.fill(0);
-        next.words.reserve_like(&self.words);
+        next.words = self.words.successor();
         next.parts.reserve(room);
         next.counts.reserve(room);
         std::mem::replace(self, next)
@@ -104,40 +130,53 @@ impl Entries {
 
     /// The n-gram's entry, made if it is new. It is not counted.
     pub fn gram(&mut self, parts: Parts) -> u32 {
-        self.reserve_grams(1);
-        self.reserved_gram(parts)
+        let mut row = vec![parts.prefix as i32, parts.last as i32];
+        self.extend_grams(&mut row, 0, 1, 1);
+        row[2] as u32
     }
 
     /// Appends to `row` the entries of `count` n-grams, made of `row[prefixes + i]` and `row[lasts + i]`.
     pub fn extend_grams(&mut self, row: &mut Vec<i32>, prefixes: usize, lasts: usize, count: usize) {
+        const STRETCH: usize = 64;
         let start = row.len();
         row.resize(start + count, 0);
         let (known, new) = row.split_at_mut(start);
-        let mut pairs = known[prefixes..].iter().zip(&known[lasts..]);
-        // Reserving a stretch at a time keeps the table small for a long row of few distinct n-grams.
-        for stretch in new.chunks_mut(1 << 12) {
-            self.reserve_grams(stretch.len());
-            for (out, (prefix, last)) in stretch.iter_mut().zip(&mut pairs) {
-                *out = self.reserved_gram(Parts { prefix: *prefix as u32, last: *last as u32 }) as i32;
+        let stretches = known[prefixes..].chunks(STRETCH).zip(known[lasts..].chunks(STRETCH));
+        for (out, (prefixes, lasts)) in new.chunks_mut(STRETCH).zip(stretches) {
+            self.reserve_grams(out.len());
+            let grams = prefixes
+                .iter()
+                .zip(lasts)
+                .map(|(prefix, last)| Parts { prefix: *prefix as u32, last: *last as u32 });
+            let (mask, mut homes) = (self.slots.len() - 1, [0; STRETCH]);
+            for (home, parts) in homes.iter_mut().zip(grams.clone()).take(out.len()) {
+                *home = (parts.hash() >> 32) as usize & mask;
+                prefetch_index(&self.slots, *home);
             }
-        }
-    }
-
-    #[inline]
-    fn reserved_gram(&mut self, parts: Parts) -> u32 {
-        let mask = self.slots.len() - 1;
-        let mut at = (parts.hash() >> 32) as usize & mask;
-        loop {
-            match self.slots[at] {
-                0 => {
-                    let entry = self.push(parts);
-                    self.slots[at] = entry + 1;
-                    return entry;
-                }
-                held if self.parts[held as usize - 1] == parts => return held - 1,
-                _ => at = (at + 1) & mask,
+            homes[..out.len()]
+                .iter()
+                .for_each(|home| prefetch_index(&self.parts, self.slots[*home] as usize));
+            let mut next = self.len();
+            self.parts.resize(next + out.len(), Parts::word(0));
+            let (slots, all) = (&mut self.slots[..], &mut self.parts[..]);
+            for ((out, parts), mut at) in out.iter_mut().zip(grams).zip(homes) {
+                // With the n-gram already written as the next entry, an empty slot and a slot that holds it
+                // take the same path, and only a collision is a branch.
+                all[next] = parts;
+                let entry = loop {
+                    let entry = (slots[at].wrapping_sub(1) as usize).min(next);
+                    if all[entry].key() == parts.key() {
+                        break entry;
+                    }
+                    at = (at + 1) & mask;
+                };
+                slots[at] = entry as u32 + 1;
+                next += usize::from(entry == next);
+                *out = entry as i32;
             }
+            self.parts.truncate(next);
         }
+        self.counts.resize(self.parts.len(), 0);
     }
 
     fn reserve_grams(&mut self, more: usize) {

@@ -3,79 +3,101 @@
 //! A reader may miss an entry that is being added. That is harmless: whoever links the block looks
 //! again, in order, for everything that was missed.
 
+use std::hint::select_unpredictable;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use prefetch_index::prefetch_index;
 
 use super::entries::Parts;
 
+/// What `find` gives for an n-gram that has no id.
+pub(super) const MISSING: u32 = u32::MAX;
 /// Partitions grow one at a time, so growing never holds two copies of the whole table.
 const PARTITION_BITS: u32 = 4;
+const SLOTS: usize = 5;
+/// A smaller partition doubles; a larger one grows by half, to stay near 22 bytes an entry.
+const SMALL_LINES: usize = 1 << 16;
+/// Also the key of an n-gram whose parts are both missing.
+const EMPTY: u64 = u64::MAX;
 
-#[derive(Default)]
-struct Slot {
-    prefix: AtomicU32,
-    last: AtomicU32,
-    /// The id plus one, stored last; zero while the slot is empty.
-    held: AtomicU32,
+/// One line of the processor's cache, filled in order. A full one overflows into the next.
+#[repr(align(64))]
+struct Line {
+    /// Each is stored after its id.
+    keys: [AtomicU64; SLOTS],
+    ids: [AtomicU32; SLOTS],
+    used: AtomicU32,
+}
+
+impl Line {
+    fn empty() -> Self {
+        Self { keys: [EMPTY; SLOTS].map(Into::into), ids: [MISSING; SLOTS].map(Into::into), used: 0.into() }
+    }
+
+    #[inline(always)]
+    fn find(&self, key: u64) -> u32 {
+        self.keys.iter().zip(&self.ids).fold(MISSING, |found, (held, id)| {
+            select_unpredictable(held.load(Acquire) == key, id.load(Relaxed), found)
+        })
+    }
 }
 
 #[derive(Clone)]
 struct Partition {
-    slots: Arc<[Slot]>,
+    lines: Arc<[Line]>,
     used: usize,
 }
 
 impl Partition {
-    fn with_slots(count: usize) -> Self {
-        Self { slots: (0..count).map(|_| Slot::default()).collect(), used: 0 }
+    fn with_lines(count: usize) -> Self {
+        Self { lines: (0..count).map(|_| Line::empty()).collect(), used: 0 }
     }
 
-    /// Slots follow the order of hashes, so growing reads and writes memory in sequence.
+    /// Lines follow the order of hashes, so growing reads and writes memory in sequence.
+    #[inline(always)]
     fn home(&self, hash: u64) -> usize {
-        ((u128::from(hash << PARTITION_BITS) * self.slots.len() as u128) >> 64) as usize
+        ((u128::from(hash << PARTITION_BITS) * self.lines.len() as u128) >> 64) as usize
     }
 
-    /// The id, or else the empty slot where it belongs.
-    #[inline]
-    fn probe(&self, parts: Parts, hash: u64) -> Result<u32, &Slot> {
+    /// The id or `MISSING`, and the line where the search ended.
+    #[inline(always)]
+    fn probe(&self, key: u64, hash: u64) -> (u32, &Line) {
         let mut at = self.home(hash);
         loop {
-            let slot = &self.slots[at];
-            match slot.held.load(Acquire) {
-                0 => return Err(slot),
-                held if (slot.prefix.load(Relaxed), slot.last.load(Relaxed))
-                    == (parts.prefix, parts.last) =>
-                {
-                    return Ok(held - 1);
-                }
-                _ => at = (at + 1) & (self.slots.len() - 1),
+            let line = &self.lines[at];
+            let id = line.find(key);
+            if (id != MISSING) | (line.used.load(Relaxed) < SLOTS as u32) {
+                return (id, line);
             }
+            at = if at + 1 == self.lines.len() { 0 } else { at + 1 };
         }
     }
 
-    #[inline]
-    fn add(&mut self, parts: Parts, hash: u64, id: u32) -> u32 {
-        match self.probe(parts, hash) {
-            Ok(known) => known,
-            Err(slot) => {
-                slot.prefix.store(parts.prefix, Relaxed);
-                slot.last.store(parts.last, Relaxed);
-                slot.held.store(id + 1, Release);
-                self.used += 1;
-                id
-            }
+    #[inline(always)]
+    fn add(&mut self, key: u64, hash: u64, id: u32) -> u32 {
+        let (known, line) = self.probe(key, hash);
+        if known != MISSING {
+            return known;
         }
+        let slot = line.used.load(Relaxed);
+        line.ids[slot as usize].store(id, Relaxed);
+        line.keys[slot as usize].store(key, Release);
+        line.used.store(slot + 1, Relaxed);
+        self.used += 1;
+        id
     }
 
     #[cold]
     fn grow(&mut self) {
-        let mut larger = Self::with_slots(self.slots.len() * 2);
-        for slot in self.slots.iter().filter(|slot| slot.held.load(Relaxed) != 0) {
-            let parts = Parts { prefix: slot.prefix.load(Relaxed), last: slot.last.load(Relaxed) };
-            larger.add(parts, parts.hash(), slot.held.load(Relaxed) - 1);
+        let lines = self.lines.len();
+        let mut larger = Self::with_lines(lines + if lines < SMALL_LINES { lines } else { lines / 2 });
+        for line in self.lines.iter() {
+            for (key, id) in line.keys.iter().zip(&line.ids).take(line.used.load(Relaxed) as usize) {
+                let key = key.load(Relaxed);
+                larger.add(key, Parts::hash_of(key), id.load(Relaxed));
+            }
         }
         *self = larger;
     }
@@ -89,42 +111,45 @@ pub(super) struct Grams {
 
 impl Default for Grams {
     fn default() -> Self {
-        Self { partitions: std::array::from_fn(|_| Partition::with_slots(16)) }
+        Self { partitions: std::array::from_fn(|_| Partition::with_lines(4)) }
     }
 }
 
 impl Grams {
+    #[inline(always)]
     fn partition(hash: u64) -> usize {
         (hash >> (64 - PARTITION_BITS)) as usize
     }
 
-    /// Pulls the slots of these n-grams into the cache together, so that their misses overlap.
-    #[inline]
-    pub fn warm(&self, grams: impl Iterator<Item = Parts>) {
-        for hash in grams.map(Parts::hash) {
-            let partition = &self.partitions[Self::partition(hash)];
-            prefetch_index(&partition.slots, partition.home(hash));
-        }
+    /// Starts to pull the n-gram's line into the cache.
+    #[inline(always)]
+    pub fn prefetch(&self, parts: Parts) {
+        let hash = parts.hash();
+        let partition = &self.partitions[Self::partition(hash)];
+        prefetch_index(&partition.lines, partition.home(hash));
     }
 
-    #[inline]
-    pub fn find(&self, parts: Parts) -> Option<u32> {
+    /// The n-gram's id, or `MISSING`.
+    #[inline(always)]
+    pub fn find(&self, parts: Parts) -> u32 {
         let hash = parts.hash();
-        self.partitions[Self::partition(hash)].probe(parts, hash).ok()
+        let id = self.partitions[Self::partition(hash)].probe(parts.key(), hash).0;
+        // A slot that is being filled has its id before it loses the empty key.
+        select_unpredictable(parts.key() == EMPTY, MISSING, id)
     }
 
     /// The n-gram's id, which is `id` if it is new.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, parts: Parts, id: u32) -> u32 {
         let hash = parts.hash();
         let partition = &mut self.partitions[Self::partition(hash)];
-        if partition.used * 4 >= partition.slots.len() * 3 {
+        if partition.used * 10 >= partition.lines.len() * SLOTS * 7 {
             partition.grow();
         }
-        partition.add(parts, hash, id)
+        partition.add(parts.key(), hash, id)
     }
 
     pub fn memory(&self) -> usize {
-        self.partitions.iter().map(|partition| size_of_val(&*partition.slots)).sum()
+        self.partitions.iter().map(|partition| size_of_val(&*partition.lines)).sum()
     }
 }

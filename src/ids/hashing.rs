@@ -6,17 +6,17 @@
 /// The state after some bytes.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Murmur {
-    hash: u32,
+    pub(super) hash: u32,
     /// The last `length % 4` bytes, not yet mixed in.
-    tail: u32,
-    length: u32,
+    pub(super) tail: u32,
+    pub(super) length: u32,
 }
 
 /// Up to 12 bytes, ready to be appended to any state without a branch.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Piece {
-    words: [u32; 3],
-    length: u32,
+pub(super) struct Piece {
+    pub(super) words: [u32; 3],
+    pub(super) length: u32,
 }
 
 impl Piece {
@@ -38,13 +38,9 @@ impl Piece {
         spaced[1..=length].copy_from_slice(&bytes[..length]);
         Self::new(&spaced[..=length])
     }
-
-    pub fn is_full(self) -> bool {
-        self.length as usize == Self::CAPACITY
-    }
 }
 
-#[inline]
+#[inline(always)]
 fn scramble(block: u32) -> u32 {
     block.wrapping_mul(0xcc9e_2d51).rotate_left(15).wrapping_mul(0x1b87_3593)
 }
@@ -58,8 +54,8 @@ impl Murmur {
         bytes.chunks(Piece::CAPACITY).fold(self, |state, chunk| state.then(Piece::new(chunk)))
     }
 
-    #[inline]
-    pub fn then(self, piece: Piece) -> Self {
+    #[inline(always)]
+    pub(super) fn then(self, piece: Piece) -> Self {
         let shift = self.length % 4 * 8;
         // Shifting twice keeps a shift of zero in range.
         let spill = |word: u32| word >> 1 >> (31 - shift);
@@ -76,7 +72,7 @@ impl Murmur {
         Self { hash, tail, length: self.length.wrapping_add(piece.length) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn finish(self) -> u32 {
         let mut hash = self.hash ^ scramble(self.tail) ^ self.length;
         hash = (hash ^ hash >> 16).wrapping_mul(0x85eb_ca6b);
@@ -100,7 +96,7 @@ impl Slots {
     }
 
     /// `FeatureHasher` takes the hash as signed, and its magnitude modulo the slots.
-    #[inline]
+    #[inline(always)]
     pub fn id(self, state: Murmur) -> i32 {
         let magnitude = (state.finish() as i32).unsigned_abs();
         let quotient = ((u64::from(magnitude) * u64::from(self.inverse)) >> 32) as u32;

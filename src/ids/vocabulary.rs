@@ -5,18 +5,20 @@
 
 use std::sync::RwLock;
 
+use prefetch_index::prefetch_index;
+
 use super::entries::{Entries, Parts, RESERVED, reserved_key};
-use super::grams::Grams;
+use super::grams::{Grams, MISSING};
 use super::words::Words;
+use crate::fast::positions;
 use crate::shard::Ragged;
 use crate::sync::{read, write};
 use crate::{Error, Result};
 
 /// The id of the unknown token.
 pub(crate) const UNKNOWN: u32 = 1;
-const MISSING: u32 = u32::MAX;
-/// About as many cache misses as a core keeps in flight.
-const WARM_BATCH: usize = 32;
+/// How far ahead memory is fetched: about as many misses as a core keeps in flight.
+const AHEAD: usize = 24;
 
 /// The final id of each entry of a block.
 #[derive(Debug, Default)]
@@ -90,7 +92,7 @@ impl Vocabulary {
         word(text).or_else(|| {
             let mut words = text.split(' ').map(word);
             let first = words.next()??;
-            words.try_fold(first, |prefix, last| index.grams.find(Parts { prefix, last: last? }))
+            words.try_fold(first, |prefix, last| index.gram(Parts { prefix, last: last? }))
         })
     }
 
@@ -109,25 +111,22 @@ impl Vocabulary {
         let mut map = IdMap { ids: vec![MISSING; entries.len()], ..IdMap::default() };
         let grams = {
             let index = read(&self.index);
-            for (entry, key) in entries.words() {
-                map.ids[entry as usize] = index.word(key).unwrap_or(MISSING);
+            for (entry, number) in entries.word_entries().iter().zip(index.words.find_all(entries.word_set()))
+            {
+                map.ids[*entry as usize] = index.word_ids.get(number as usize).copied().unwrap_or(MISSING);
             }
             index.grams.clone()
         };
-        for (batch, parts) in entries.parts().chunks(WARM_BATCH).enumerate() {
-            grams.warm(parts.iter().filter(|local| !local.is_word()).map(|local| map.global(*local)));
-            for (entry, local) in (batch * WARM_BATCH..).zip(parts).filter(|(_, local)| !local.is_word()) {
-                map.ids[entry] = grams.find(map.global(*local)).unwrap_or(MISSING);
+        let (parts, mut sought) = (entries.parts(), Vec::new());
+        positions(parts.iter().map(|local| !local.is_word()), &mut sought);
+        for (at, entry) in sought.iter().enumerate() {
+            if let Some(later) = sought.get(at + AHEAD) {
+                grams.prefetch(map.global(parts[*later as usize]));
             }
+            map.ids[*entry as usize] = grams.find(map.global(parts[*entry as usize]));
         }
-        map.missing = vec![0; entries.len() + 1];
-        let mut found = 0;
-        for (entry, id) in (0..).zip(&map.ids) {
-            map.missing[found] = entry;
-            found += usize::from(*id == MISSING);
-        }
-        map.missing.truncate(found);
-        map
+        positions(map.ids.iter().map(|id| *id == MISSING), &mut sought);
+        IdMap { missing: sought, ..map }
     }
 
     /// Gives ids to the entries that `look_up` missed. Blocks must take their turns in input order.
@@ -142,35 +141,35 @@ impl Vocabulary {
         let index = read(&self.index);
         let mut new_words = Vec::new();
         let missing = std::mem::take(&mut map.missing);
-        for batch in missing.chunks(WARM_BATCH) {
-            let locals = batch.iter().map(|entry| entries.parts()[*entry as usize]);
-            register
-                .grams
-                .warm(locals.clone().filter(|local| !local.is_word()).map(|local| map.global(local)));
-            for (entry, local) in batch.iter().zip(locals) {
-                let next = register.parts.len() as u32;
-                let (id, parts) = if local.is_word() {
-                    let key = entries.word_key(local.last);
-                    let welcome =
-                        || matches!(admit, Admit::All) || matches!(admit, Admit::Words(test) if test(key));
-                    let id = index.word(key).unwrap_or_else(|| if welcome() { next } else { MISSING });
-                    let parts = Parts::word((index.words.len() + new_words.len()) as u32);
-                    new_words.extend((id == next).then_some((key, id)));
-                    (id, parts)
-                } else if matches!(admit, Admit::All) {
-                    let parts = map.global(local);
-                    (register.grams.add(parts, next), parts)
-                } else {
-                    (MISSING, local)
-                };
-                map.ids[*entry as usize] = id;
-                if id == next {
-                    register.parts.push(parts);
-                } else if id == MISSING {
-                    map.missing.push(*entry);
-                }
+        for (at, entry) in missing.iter().enumerate() {
+            let later = missing.get(at + AHEAD).map(|later| entries.parts()[*later as usize]);
+            if let Some(later) = later.filter(|later| !later.is_word()) {
+                register.grams.prefetch(map.global(later));
+            }
+            let local = entries.parts()[*entry as usize];
+            let next = register.parts.len() as u32;
+            let (id, parts) = if local.is_word() {
+                let key = entries.word_key(local.last);
+                let welcome =
+                    || matches!(admit, Admit::All) || matches!(admit, Admit::Words(test) if test(key));
+                let id = index.word(key).unwrap_or_else(|| if welcome() { next } else { MISSING });
+                let parts = Parts::word((index.words.len() + new_words.len()) as u32);
+                new_words.extend((id == next).then_some((key, id)));
+                (id, parts)
+            } else if matches!(admit, Admit::All) {
+                let parts = map.global(local);
+                (register.grams.add(parts, next), parts)
+            } else {
+                (MISSING, local)
+            };
+            map.ids[*entry as usize] = id;
+            if id == next {
+                register.parts.push(parts);
+            } else if id == MISSING {
+                map.missing.push(*entry);
             }
         }
+
         register.counts.resize(register.parts.len(), 0);
         drop(index);
         let mut index = write(&self.index);
@@ -185,7 +184,8 @@ impl Vocabulary {
     /// Adds to the counts of these ids.
     pub fn count(&self, ids: &[u32], counts: impl Iterator<Item = u64>) {
         let totals = &mut write(&self.register).counts;
-        for (id, count) in ids.iter().zip(counts) {
+        for (at, (id, count)) in ids.iter().zip(counts).enumerate() {
+            prefetch_index(&totals[..], ids[(at + AHEAD).min(ids.len() - 1)] as usize);
             if let Some(total) = totals.get_mut(*id as usize) {
                 *total = total.saturating_add(count);
             }
@@ -196,7 +196,7 @@ impl Vocabulary {
     pub fn find<'k>(&self, mut keys: impl Iterator<Item = &'k [u8]>) -> Option<u32> {
         let index = read(&self.index);
         let first = index.word(keys.next()?)?;
-        keys.try_fold(first, |prefix, key| index.grams.find(Parts { prefix, last: index.word(key)? }))
+        keys.try_fold(first, |prefix, key| index.gram(Parts { prefix, last: index.word(key)? }))
     }
 
     /// Runs `visit` with a view of the entries by id.
@@ -207,6 +207,10 @@ impl Vocabulary {
 }
 
 impl Index {
+    fn gram(&self, parts: Parts) -> Option<u32> {
+        Some(self.grams.find(parts)).filter(|id| *id != MISSING)
+    }
+
     fn word(&self, key: &[u8]) -> Option<u32> {
         self.words.find(key).map(|number| self.word_ids[number as usize])
     }
@@ -270,23 +274,50 @@ impl View<'_> {
         parts.is_word() && self.words.key(parts.last).first() == Some(&RESERVED)
     }
 
-    /// Appends the entry's text: its words joined by spaces.
-    pub fn spell(&self, id: u32, out: &mut Vec<u8>) {
-        let parts = self.parts[id as usize];
-        if parts.is_word() {
-            let key = self.words.key(parts.last);
-            out.extend_from_slice(key.strip_prefix(&[RESERVED]).unwrap_or(key));
-        } else {
-            self.spell(parts.prefix, out);
-            out.push(b' ');
-            self.spell(parts.last, out);
+    /// The texts of these entries, words joined by spaces.
+    ///
+    /// Each step is a loop of its own, so that its cache misses overlap.
+    pub fn spell_all(&self, ids: std::ops::Range<u32>) -> Ragged<u8> {
+        let mut words = Ragged::default();
+        for id in ids {
+            self.push_words(id, &mut words.values);
+            words.end_row();
         }
+        words.values.iter_mut().for_each(|word| *word = self.parts[*word as usize].last);
+        let keys = self.words.keys();
+        let spans: Vec<_> =
+            words.values.iter().map(|word| keys.span(*word as usize..*word as usize + 1)).collect();
+        let mut texts = Ragged::default();
+        texts.values.reserve(spans.iter().map(|span| span.len() + 1).sum());
+        for row in 0..words.len() {
+            for at in words.span(row..row + 1) {
+                prefetch_index(&keys.values, spans[(at + AHEAD).min(spans.len() - 1)].start);
+                let key = &keys.values[spans[at].clone()];
+                texts.values.extend_from_slice(key.strip_prefix(&[RESERVED]).unwrap_or(key));
+                texts.values.push(b' ');
+            }
+            texts.values.pop();
+            texts.end_row();
+        }
+        texts
+    }
+
+    /// Appends the ids of the entry's words.
+    fn push_words(&self, id: u32, out: &mut Vec<u32>) {
+        let (first, mut id) = (out.len(), id);
+        if let Some(later) = self.parts.get(id as usize + AHEAD) {
+            prefetch_index(self.parts, later.prefix as usize);
+        }
+        while !self.parts[id as usize].is_word() {
+            out.push(self.parts[id as usize].last);
+            id = self.parts[id as usize].prefix;
+        }
+        out.push(id);
+        out[first..].reverse();
     }
 
     pub fn text(&self, id: u32) -> Option<String> {
         self.parts.get(id as usize)?;
-        let mut bytes = Vec::new();
-        self.spell(id, &mut bytes);
-        String::from_utf8(bytes).ok()
+        String::from_utf8(self.spell_all(id..id + 1).values).ok()
     }
 }

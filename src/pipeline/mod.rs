@@ -13,6 +13,8 @@ mod remarks;
 mod resolve;
 mod sharding;
 mod sources;
+#[cfg(feature = "stages")]
+pub(crate) mod stages;
 mod tables;
 mod tally;
 mod tasks;

@@ -92,6 +92,12 @@ impl Lexer {
         self.symbols.text(token)
     }
 
+    /// The text of the symbol with this number.
+    #[inline]
+    pub fn symbol_text(&self, symbol: usize) -> &str {
+        self.symbols.symbol_text(symbol)
+    }
+
     /// The token with this text.
     pub fn intern(&mut self, text: &str) -> Token {
         self.symbols.intern(text)

@@ -42,7 +42,12 @@ impl Symbols {
 
     #[inline]
     pub fn text(&self, token: Token) -> &str {
-        &self.texts[self.range(token)]
+        self.symbol_text(token.symbol())
+    }
+
+    #[inline]
+    pub fn symbol_text(&self, symbol: usize) -> &str {
+        &self.texts[self.bounds[symbol]..self.bounds[symbol + 1]]
     }
 
     pub fn intern(&mut self, text: &str) -> Token {
@@ -76,11 +81,6 @@ impl Symbols {
             (end, after_word) = (start + token.len(), !token.ends_with(is_space));
             start..end
         })
-    }
-
-    #[inline]
-    fn range(&self, token: Token) -> Range<usize> {
-        self.bounds[token.symbol()]..self.bounds[token.symbol() + 1]
     }
 }
 

@@ -1,0 +1,133 @@
+//! The hashed ids of a row's tokens and n-grams, worked out many at a time.
+
+use prefetch_index::prefetch_index;
+
+use super::hashing::{Murmur, Piece, Slots};
+use crate::fast::{positions, with_wide_vectors};
+
+/// What hashing needs of one token, in half a cache line.
+#[derive(Clone, Copy)]
+#[repr(align(32))]
+pub(crate) struct HashedToken {
+    /// The state after its text, which starts an n-gram.
+    alone: Murmur,
+    /// A space and as much of its text as fits, which continue one.
+    spaced: Piece,
+}
+
+impl HashedToken {
+    pub fn new(text: &[u8]) -> Self {
+        Self { alone: Murmur::of(text), spaced: Piece::spaced(text) }
+    }
+}
+
+/// A row with each number of its tokens in a list of its own, as vector instructions want them.
+#[derive(Default)]
+pub(crate) struct HashedRow {
+    /// The hash, tail and length of the n-gram that starts at each token.
+    states: [Vec<u32>; 3],
+    /// The three words and the length of each token's piece.
+    pieces: [Vec<u32>; 4],
+    /// The tokens that may be too long for a piece.
+    long: Vec<u32>,
+}
+
+impl HashedRow {
+    /// Takes the tokens that `row` picks.
+    pub fn fill(&mut self, tokens: &[HashedToken], row: &[u32]) {
+        const AHEAD: usize = 24;
+        let count = row.len();
+        self.states.iter_mut().chain(&mut self.pieces).for_each(|list| list.resize(count, 0));
+        let [hashes, tails, lengths] = self.states.each_mut().map(|list| &mut list[..count]);
+        let [firsts, seconds, thirds, sizes] = self.pieces.each_mut().map(|list| &mut list[..count]);
+        row.iter().take(AHEAD).for_each(|item| prefetch_index(tokens, *item as usize));
+        for at in 0..count {
+            prefetch_index(tokens, row[(at + AHEAD).min(count - 1)] as usize);
+            let HashedToken { alone, spaced } = tokens[row[at] as usize];
+            (hashes[at], tails[at], lengths[at]) = (alone.hash, alone.tail, alone.length);
+            ([firsts[at], seconds[at], thirds[at]], sizes[at]) = (spaced.words, spaced.length);
+        }
+        positions(sizes.iter().map(|size| *size as usize == Piece::CAPACITY), &mut self.long);
+    }
+
+    /// Appends the ids of the tokens, then of the 2-grams, and so on. `text` gives the token at a position.
+    pub fn write_ids<'a>(
+        &mut self,
+        orders: usize,
+        slots: Slots,
+        text: impl Fn(usize) -> &'a [u8],
+        out: &mut Vec<i32>,
+    ) {
+        with_wide_vectors(
+            #[inline(always)]
+            || self.write_ids_portably(orders, slots, text, out),
+        );
+    }
+
+    #[inline(always)]
+    fn write_ids_portably<'a>(
+        &mut self,
+        orders: usize,
+        slots: Slots,
+        text: impl Fn(usize) -> &'a [u8],
+        out: &mut Vec<i32>,
+    ) {
+        let tokens = self.pieces[0].len();
+        for shorter in 0..orders.min(tokens) {
+            let count = tokens - shorter;
+            let [hashes, tails, lengths] = &mut self.states;
+            let (hashes, tails, lengths) = (&mut hashes[..count], &mut tails[..count], &mut lengths[..count]);
+            if shorter > 0 {
+                let [firsts, seconds, thirds, sizes] = &self.pieces;
+                let (firsts, seconds) = (&firsts[shorter..][..count], &seconds[shorter..][..count]);
+                let (thirds, sizes) = (&thirds[shorter..][..count], &sizes[shorter..][..count]);
+                for at in 0..count {
+                    let piece = Piece { words: [firsts[at], seconds[at], thirds[at]], length: sizes[at] };
+                    let state = Murmur { hash: hashes[at], tail: tails[at], length: lengths[at] }.then(piece);
+                    (hashes[at], tails[at], lengths[at]) = (state.hash, state.tail, state.length);
+                }
+                for at in self.long.iter().filter_map(|last| (*last as usize).checked_sub(shorter)) {
+                    let rest = &text(at + shorter)[Piece::CAPACITY - 1..];
+                    let state =
+                        Murmur { hash: hashes[at], tail: tails[at], length: lengths[at] }.then_bytes(rest);
+                    (hashes[at], tails[at], lengths[at]) = (state.hash, state.tail, state.length);
+                }
+            }
+            let first = out.len();
+            out.resize(first + count, 0);
+            let ids = &mut out[first..][..count];
+            for at in 0..count {
+                ids[at] = slots.id(Murmur { hash: hashes[at], tail: tails[at], length: lengths[at] });
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(300))]
+
+        #[test]
+        fn wide_and_portable_ids_are_those_of_the_joined_text(
+            words in prop::collection::vec("[a-zé]{1,5}|[a-z]{9,30}", 0..40),
+            orders in 1..5usize,
+        ) {
+            let slots = Slots::new(10_000_000);
+            let grams = (1..=orders).flat_map(|order| words.windows(order));
+            let expected: Vec<i32> = grams.map(|gram| slots.id(Murmur::of(gram.join(" ").as_bytes()))).collect();
+            let tokens: Vec<HashedToken> = words.iter().map(|word| HashedToken::new(word.as_bytes())).collect();
+            let picks: Vec<u32> = (0..words.len() as u32).collect();
+            let (mut row, mut wide, mut portable) = (HashedRow::default(), Vec::new(), Vec::new());
+            row.fill(&tokens, &picks);
+            row.write_ids(orders, slots, |at| words[at].as_bytes(), &mut wide);
+            row.fill(&tokens, &picks);
+            row.write_ids_portably(orders, slots, |at| words[at].as_bytes(), &mut portable);
+            prop_assert_eq!((&wide, &portable), (&expected, &expected));
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Each step of a compile on its own, for `benches/stages.rs`. Built only with the feature `stages`.
+
+use std::hint::black_box;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::RunOptions;
+use super::job::{Resolved, resolve_job};
+use super::tables::linker;
+use crate::bucket::Ladder;
+use crate::download::Watch;
+use crate::engine::{Depth, Origin, Plan, Scanner, Segment, SplitPlan, emit};
+use crate::ids::IdMap;
+use crate::read::{Block, Cell};
+use crate::recipe::{Overflow, Pad};
+use crate::shard::{BatchSlice, ShardCodec};
+use crate::text::clean::{CleanCounts, Cleaner};
+use crate::text::tokenize::{Lexer, Tokenizer};
+use crate::{Error, Recipe, Result};
+
+/// One step, run once over the whole input.
+pub type Step<'a> = &'a mut dyn FnMut() -> Result<()>;
+
+fn each_text(blocks: &[Block], mut visit: impl FnMut(&str) -> Result<()>) -> Result<()> {
+    for block in blocks {
+        let read =
+            block.records(|record| if let Cell::Text(text) = record.cell(0) { visit(text) } else { Ok(()) });
+        read.map_err(|error| error.locate("the input", 1))?;
+    }
+    Ok(())
+}
+
+fn scan(plan: &Arc<Plan>, blocks: &[Block]) -> Result<Vec<Segment>> {
+    let split =
+        SplitPlan { ladder: Ladder::Endless, overflow: Overflow::Truncate, share: None, depth: Depth::Rows };
+    let mut scanner = Scanner::new(plan.clone());
+    blocks
+        .iter()
+        .map(|block| scanner.scan(block, &split).map_err(|error| error.locate("the input", 1)))
+        .collect()
+}
+
+fn link(plan: &Plan, segments: &[Segment]) -> Result<Vec<Vec<IdMap>>> {
+    let linker = linker(plan, None, &RunOptions::default())?;
+    let link = |segment| {
+        let mut maps = linker.look_up(segment);
+        linker.link(segment, &mut maps, true).map(|()| maps)
+    };
+    segments.iter().map(link).collect()
+}
+
+fn batches(plan: &Plan, segments: &[Segment], maps: &[Vec<IdMap>]) -> Vec<Vec<BatchSlice>> {
+    let slices = |(segment, maps): (&Segment, &Vec<IdMap>)| {
+        let batches = emit(plan, segment, maps, Origin::default(), Pad::Right).into_iter();
+        batches.map(|(_, batch)| BatchSlice { rows: 0..batch.rows(), batch: Arc::new(batch) }).collect()
+    };
+    segments.iter().zip(maps).map(slices).collect()
+}
+
+/// Hands `measure` each step of the recipe by name, on one thread. Every run of a step starts with cold
+/// caches. `floor` reads and parses the input and writes the finished rows to `scratch`, with nothing between.
+pub fn each_step(recipe: &Recipe, scratch: &Path, measure: &mut dyn FnMut(&str, Step<'_>)) -> Result<()> {
+    let (Resolved { plan, sources, .. }, ()) = resolve_job(recipe, &Watch::unattended(), |_, _| Ok(()))?;
+    let (plan, options) = (Arc::new(plan), RunOptions::default());
+    let training = plan.recipe.inputs.training_split().unwrap_or_default();
+    let read = || {
+        sources
+            .feed(training, String::new(), &plan, &options)
+            .map(|piece| piece.block)
+            .collect::<Result<Vec<_>>>()
+    };
+    let blocks = read()?;
+    let segments = scan(&plan, &blocks)?;
+    let maps = link(&plan, &segments)?;
+    let groups = batches(&plan, &segments, &maps);
+    let codec = ShardCodec::new(plan.recipe.output.format, plan.recipe.output.compression, plan.schema())?;
+    let steps = plan.recipe.text_fields().find_map(|text| text.clean.clone()).unwrap_or_default();
+    let english = Arc::new(Tokenizer::named("en").ok_or_else(|| Error::usage("there is no tokenizer en"))??);
+
+    measure("read", &mut || read().map(drop));
+    measure("parse", &mut || each_text(&blocks, |text| black_box(Ok(text)).map(drop)));
+    measure("parse and clean", &mut || {
+        let (mut cleaner, mut counts) = (Cleaner::new(&steps), CleanCounts::default());
+        each_text(&blocks, |text| black_box(Ok(cleaner.clean(text, &mut counts))).map(drop))
+    });
+    measure("parse and tokenize", &mut || {
+        let (mut lexer, mut tokens) = (Lexer::new(english.clone()), Vec::new());
+        each_text(&blocks, |text| lexer.tokenize(text, &mut tokens).map(|()| tokens.clear()))
+    });
+    measure("scan", &mut || scan(&plan, &blocks).map(drop));
+    measure("link", &mut || link(&plan, &segments).map(drop));
+    measure("emit", &mut || black_box(Ok(batches(&plan, &segments, &maps))).map(drop));
+    measure("encode", &mut || groups.iter().try_for_each(|rows| codec.encode(rows).map(drop)));
+    measure("floor", &mut || {
+        each_text(&read()?, |text| black_box(Ok(text)).map(drop))?;
+        let mut shard = codec.create(&scratch.join("floor"))?;
+        groups.iter().try_for_each(|rows| shard.append(codec.encode(rows)?))?;
+        shard.finish().map(drop)
+    });
+    Ok(())
+}
