@@ -32,6 +32,7 @@ impl Sequence {
     }
 }
 
+#[inline]
 fn text_of(item: usize, lexer: &Lexer) -> &str {
     TAGS.get(item).copied().unwrap_or_else(|| lexer.symbol_text(item - TAGS.len()))
 }
@@ -54,6 +55,8 @@ pub(super) trait Numbering: Send {
 /// Numbers by the block's table of entries, for a vocabulary to link.
 pub(super) struct Tabled {
     table: usize,
+    /// Whether other fields write to the table too.
+    shared: bool,
     /// The entry of each item in this block, or a negative number.
     entries: Vec<i32>,
     /// Positions in the row that had no entry.
@@ -61,8 +64,8 @@ pub(super) struct Tabled {
 }
 
 impl Tabled {
-    pub fn new(table: usize) -> Self {
-        Self { table, entries: Vec::new(), new: Vec::new() }
+    pub fn new(table: usize, shared: bool) -> Self {
+        Self { table, shared, entries: Vec::new(), new: Vec::new() }
     }
 
     fn words(&mut self, row: &[u32], lexer: &Lexer, out: &mut Vec<i32>, table: &mut Entries) {
@@ -78,10 +81,11 @@ impl Tabled {
             let item = row[at] as usize;
             if self.entries[item] < 0 {
                 let text = text_of(item, lexer);
+                let add = if self.shared { Entries::word } else { Entries::new_word };
                 let entry = if item < TAGS.len() {
-                    table.word(&reserved_key(text))
+                    add(table, &reserved_key(text))
                 } else {
-                    table.word(text.as_bytes())
+                    add(table, text.as_bytes())
                 };
                 self.entries[item] = entry as i32;
             }

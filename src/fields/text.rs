@@ -16,6 +16,7 @@ pub(super) struct Stage {
     field: TextField,
     tokenizer: Arc<Tokenizer>,
     column: ColumnPlan,
+    shared: bool,
 }
 
 impl Stage {
@@ -23,7 +24,11 @@ impl Stage {
         let vocabulary = field.vocabulary().map(|spec| TablePlan::vocabulary(field.vocabulary_name(), spec));
         let table = vocabulary.map(|table| setup.table(table)).transpose()?;
         let column = ColumnPlan::ids(&field.name, table, setup.pad_id(&field.name, 0));
-        Ok(Self { field: field.clone(), tokenizer, column })
+        // Annotations may add to any table that they name.
+        let mut others = setup.recipe.text_fields().filter(|other| other.name != field.name);
+        let shared = others
+            .any(|other| other.annotations.is_some() || other.vocabulary_name() == field.vocabulary_name());
+        Ok(Self { field: field.clone(), tokenizer, column, shared })
     }
 
     fn scanner_with(&self, numbering: impl Numbering + 'static) -> Box<dyn FieldScanner> {
@@ -51,7 +56,7 @@ impl FieldStage for Stage {
     fn scanner(&self) -> Box<dyn FieldScanner> {
         match self.field.ids {
             Some(Ids::Hash(slots)) => self.scanner_with(Hashing::new(Slots::new(slots))),
-            _ => self.scanner_with(Tabled::new(self.column.table.unwrap_or_default())),
+            _ => self.scanner_with(Tabled::new(self.column.table.unwrap_or_default(), self.shared)),
         }
     }
 }

@@ -66,7 +66,7 @@ impl Entries {
     pub fn restore(keys: &Ragged<u8>, parts: Vec<Parts>, counts: Vec<u32>) -> Self {
         let mut words = Words::default();
         for key in keys.rows() {
-            words.add(key);
+            words.list(key);
         }
         let word_entries =
             (0..).zip(&parts).filter(|(_, parts)| parts.is_word()).map(|(entry, _)| entry).collect();
@@ -121,6 +121,18 @@ impl Entries {
     /// The word's entry, made if it is new. It is not counted.
     pub fn word(&mut self, key: &[u8]) -> u32 {
         let number = self.words.add(key);
+        self.word_entry(number)
+    }
+
+    /// As `word`, for the only writer of a table, which gives no word twice and never calls `word`.
+    #[inline]
+    pub fn new_word(&mut self, key: &[u8]) -> u32 {
+        let number = self.words.list(key);
+        self.word_entry(number)
+    }
+
+    #[inline]
+    fn word_entry(&mut self, number: u32) -> u32 {
         if number as usize == self.word_entries.len() {
             let entry = self.push(Parts::word(number));
             self.word_entries.push(entry);

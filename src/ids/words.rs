@@ -121,6 +121,13 @@ impl Words {
         self.slots[at].held - 1
     }
 
+    /// Adds a key that the caller knows to be new, without indexing it: it is only to be listed.
+    #[inline]
+    pub fn list(&mut self, key: &[u8]) -> u32 {
+        self.keys.push(key);
+        self.len() as u32 - 1
+    }
+
     #[cold]
     fn resize(&mut self, slots: usize) {
         for slot in std::mem::replace(&mut self.slots, vec![Slot::default(); slots]) {
@@ -134,7 +141,7 @@ impl Words {
     /// An empty set with room for somewhat more than this one holds.
     pub fn successor(&self) -> Self {
         let mut next = Self::default();
-        next.resize(self.len() * 3 + 4);
+        next.resize(self.slots.len().min(self.len() * 3 + 4));
         next.reserve_text(self.keys.values.len());
         next.keys.ends.reserve(self.len());
         next
