@@ -42,7 +42,8 @@ def compile(
     """
     recipe = build_recipe(inputs, options).to_toml()
     run = run_options(overwrite, threads, memory, rejects, work, task_size)
-    step = ray.remote(num_cpus=threads, max_retries=retries, retry_exceptions=[FileError])(_call_in)
+    policy: dict[str, Any] = {"num_cpus": threads, "max_retries": retries, "retry_exceptions": [FileError]}
+    step: Any = ray.remote(**policy)(_call_in)
 
     def submit(name: str, function: str, *arguments: object) -> ray.ObjectRef[Any]:
         reference: ray.ObjectRef[Any] = step.options(name=name).remote(os.getcwd(), function, *arguments)

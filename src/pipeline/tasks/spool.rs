@@ -145,9 +145,11 @@ impl SpoolReader {
         let (mut length, mut checksum) = ([0; 8], [0; 32]);
         self.file.read_exact(&mut length)?;
         self.file.read_exact(&mut checksum)?;
-        let length = u64::from_ne_bytes(length).min(self.size);
-        let mut bytes = Vec::with_capacity(length as usize);
-        (&mut self.file).take(length).read_to_end(&mut bytes)?;
+        let length = u64::from_ne_bytes(length);
+        let mut bytes = Vec::with_capacity(length.min(self.size) as usize);
+        if (&mut self.file).take(length).read_to_end(&mut bytes)? as u64 != length {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
         Ok(Sealed { bytes, checksum })
     }
 }
