@@ -477,3 +477,20 @@ def test_messages_say_why_and_keep_secrets(s3):
     ]:
         s3.proxy.fault = lambda _, fault=fault: fault
         assert expected in s3.run(*job, status=1, AWS_MAX_ATTEMPTS="2")
+
+
+def test_tasks_divide_objects_and_notice_a_new_version(s3):
+    rows = records(1500)
+    inputs = [s3.put("a.jsonl", jsonl(rows)), s3.put("b.parquet", parquet(rows, row_group_size=400))]
+    job = [*inputs, "--task-size", "40KB", "--tokenizer", "whitespace", "--buckets", "64"]
+    plan = ["plan", *job, "--out", f"{s3.url}/out", "--work", "work"]
+    s3.run(*plan)
+    s3.run("run", "work", "--all")
+    s3.put("a.jsonl", jsonl(rows[::-1]))
+    assert "has changed" in s3.run("link", "work", status=1)
+    s3.run(*plan)
+    s3.run("run", "work", "--all")
+    s3.run("link", "work")
+    s3.run("verify", f"{s3.url}/out")
+    s3.run("compile", *job, "--resume", "--out", "local")
+    assert s3.files("out") == local_files(s3.folder / "local")
