@@ -24,9 +24,21 @@ def main() -> None:
         runs = alternate(commands, args.runs)
         fastest = min(runs[peer].seconds for peer in args.peers)
         print_table(
-            [f"{source.name}, {source.stat().st_size / 1e6:.0f} MB", "Seconds", "Speed", "Peak MiB", "Output MB"],
             [
-                [name, f"{r.seconds:.2f}", f"{fastest / r.seconds:.1f}×", f"{r.peak_mib:.0f}", f"{r.output_mb:.0f}"]
+                f"{source.name}, {source.stat().st_size / 1e6:.0f} MB",
+                "Seconds",
+                "Speed",
+                "Peak MiB",
+                "Output MB",
+            ],
+            [
+                [
+                    name,
+                    f"{r.seconds:.2f}",
+                    f"{fastest / r.seconds:.1f}×",
+                    f"{r.peak_mib:.0f}",
+                    f"{r.output_mb:.0f}",
+                ]
                 for name, r in runs.items()
             ],
         )

@@ -32,7 +32,10 @@ def main() -> None:
             args.runs,
         )
     slow = runs["the script"].seconds
-    rows = [[name, f"{r.seconds:.2f}", f"{slow / r.seconds:.0f}×", f"{r.peak_mib:.0f}"] for name, r in runs.items()]
+    rows = [
+        [name, f"{r.seconds:.2f}", f"{slow / r.seconds:.0f}×", f"{r.peak_mib:.0f}"]
+        for name, r in runs.items()
+    ]
     print_table([f"{args.reviews:,} reviews", "Seconds", "Speed", "Peak MiB"], rows)
 
 

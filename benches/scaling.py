@@ -56,7 +56,9 @@ def main() -> None:
             one, two, large = alternate(commands, runs).values()
             timed[name] = two
             speed_up, growth = one.seconds / two.seconds, large.seconds / two.seconds
-            rows.append([name, f"{speed_up:.2f}×", f"{growth:.1f}×", f"{two.peak_mib:.0f}", f"{large.peak_mib:.0f}"])
+            rows.append(
+                [name, f"{speed_up:.2f}×", f"{growth:.1f}×", f"{two.peak_mib:.0f}", f"{large.peak_mib:.0f}"]
+            )
         print_table(["", "2 threads against 1", "Time at 10× input", "Peak MiB", "Peak MiB at 10×"], rows)
         print_steps(timed)
         for source in (pair, larger):

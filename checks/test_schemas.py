@@ -2,10 +2,10 @@
 
 import json
 import re
-import tomllib
 from pathlib import Path
 
 import pytest
+import tomllib
 from jsonschema import Draft202012Validator
 
 ROOT = Path(__file__).resolve().parent.parent

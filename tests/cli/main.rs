@@ -8,6 +8,7 @@ mod faults;
 mod inputs;
 mod labels;
 mod loading;
+mod manual;
 mod mindspore;
 mod recipes;
 mod reports;
