@@ -14,4 +14,4 @@ pub(crate) use emit::{Origin, emit};
 pub(crate) use link::{Growth, Linker, Table};
 pub(crate) use plan::{Plan, Slot, wanted};
 pub(crate) use scan::{Depth, Scanner, SplitPlan};
-pub(crate) use segment::{Dropped, Outcome, Segment};
+pub(crate) use segment::{Outcome, Segment};

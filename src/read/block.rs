@@ -134,15 +134,6 @@ pub(crate) struct Block {
 }
 
 impl Block {
-    /// The size of the block's text; an estimate for Parquet.
-    pub fn bytes(&self) -> usize {
-        match &self.content {
-            Content::Text { bytes, .. } => bytes.len(),
-            Content::Parquet(rows) => rows.bytes(),
-            Content::Failure { .. } => 0,
-        }
-    }
-
     /// The line, counted from 1, that a file's first block starts on. Later blocks follow on.
     pub fn first_line(&self) -> Option<u64> {
         self.first_line

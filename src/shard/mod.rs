@@ -12,6 +12,6 @@ mod writer;
 
 pub(crate) use batch::{Batch, BatchSlice, Column, ColumnSpec, ColumnType, Ragged};
 pub(crate) use digest::{FileDigest, digest};
-pub(crate) use mindrecord::{Description, describe_mindrecord};
+pub(crate) use mindrecord::describe_mindrecord;
 pub(crate) use reader::ShardReader;
-pub(crate) use writer::{RowGroup, ShardCodec, ShardFile, ShardWriter};
+pub(crate) use writer::{RowGroup, ShardCodec, ShardWriter};

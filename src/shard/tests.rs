@@ -8,6 +8,7 @@ use std::sync::Arc;
 use ::parquet::file::reader::SerializedFileReader;
 use ::parquet::record::Field;
 
+use super::writer::ShardFile;
 use super::*;
 use crate::Error;
 use crate::recipe::{Compression, ShardFormat};
@@ -252,7 +253,7 @@ fn a_row_longer_than_a_mindrecord_page_is_named() {
         let batch = Arc::new(Batch { columns: vec![ids, Column::Int32(vec![2]), Column::Int64(vec![41])] });
         codec.encode(&[BatchSlice { batch, rows: 0..1 }])
     };
-    assert_eq!(encode(246_000).unwrap().rows(), 1);
+    assert!(encode(246_000).is_ok());
     assert!(
         matches!(encode(247_000), Err(Error::Data(message)) if message.starts_with("row 41 of source 2"))
     );

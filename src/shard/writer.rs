@@ -94,10 +94,6 @@ enum Encoded {
 }
 
 impl RowGroup {
-    pub fn rows(&self) -> usize {
-        self.rows
-    }
-
     pub fn bytes(&self) -> usize {
         match &self.encoded {
             Encoded::Parquet(chunks) => chunks.iter().map(parquet::Chunk::bytes).sum(),

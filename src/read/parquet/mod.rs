@@ -172,13 +172,6 @@ enum Part {
 }
 
 impl Rows {
-    pub fn bytes(&self) -> usize {
-        match &self.part {
-            Part::Group(group) => self.selection.group_size(*group).1,
-            Part::Batch(batch) => batch.get_array_memory_size(),
-        }
-    }
-
     pub fn records(&self, visit: Visit) -> Result<u64, BlockError> {
         let group = match &self.part {
             Part::Group(group) => *group,

@@ -11,7 +11,7 @@ mod read;
 mod records;
 mod write;
 
-pub(crate) use header::{Description, describe_mindrecord};
+pub(crate) use header::describe_mindrecord;
 pub(super) use read::Directory;
 pub(super) use records::{Layout, Records};
 pub(super) use write::Writer;
