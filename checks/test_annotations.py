@@ -1,4 +1,8 @@
-"""Annotated corpora against spaCy's `Example` and Stanza's vocabularies."""
+"""Annotated corpora against spaCy's `Example` and Stanza's vocabularies.
+
+Every file is compared whole with spaCy's tokenizer. The other checks take every eighth record, unless
+ANNOTATION_CHECK_FULL is set.
+"""
 
 import functools
 import importlib.util
@@ -17,6 +21,7 @@ from spacy.training import Example, biluo_to_iob, offsets_to_biluo_tags
 from tokenizers import Tokenizer
 
 DATA = Path(os.environ.get("SHARDWRIGHT_DATA", ""))
+WHOLE = DATA / "annotated"
 pytestmark = [
     pytest.mark.skipif("SHARDWRIGHT_DATA" not in os.environ, reason="SHARDWRIGHT_DATA is not set"),
     pytest.mark.filterwarnings("ignore:.*W030"),
@@ -81,9 +86,20 @@ def compile_rows(out, *arguments):
     return splits["train"]
 
 
-@functools.cache
-def read(name):
-    return records(DATA / "annotated" / name)
+read = functools.cache(records)
+
+
+@pytest.fixture(scope="module")
+def sample(tmp_path_factory):
+    """A folder with a part of each annotated file."""
+    if os.environ.get("ANNOTATION_CHECK_FULL"):
+        return WHOLE
+    folder = tmp_path_factory.mktemp("sample")
+    for name in TREEBANKS + ENTITIES:
+        end = "\n" if name == PRODIGY else r"\n\s*\n"
+        parts = re.findall(f".+?{end}", (WHOLE / name).read_text("utf-8"), re.DOTALL)
+        (folder / name).write_text("".join(parts[::8]), "utf-8")
+    return folder
 
 
 def example_of(record, tokenizer):
@@ -125,14 +141,15 @@ def assert_tree(row, example):
 
 @pytest.mark.parametrize("tokenizer", [None, "en", "whitespace"])
 @pytest.mark.parametrize("name", TREEBANKS)
-def test_treebanks_equal_spacy(tmp_path, name, tokenizer):
-    flags = [DATA / "annotated" / name, "--preset", "ud", *choose(tokenizer)]
+def test_treebanks_equal_spacy(sample, tmp_path, name, tokenizer):
+    path = (WHOLE if tokenizer == "en" else sample) / name
+    flags = [path, "--preset", "ud", *choose(tokenizer)]
     plain, lifted = (
         compile_rows(tmp_path / "a", *flags),
         compile_rows(tmp_path / "b", *flags, "--projectivize"),
     )
     refused = 0
-    for record, row, lifted_row in zip(read(name), plain, lifted, strict=True):
+    for record, row, lifted_row in zip(read(path), plain, lifted, strict=True):
         example = example_of(record, tokenizer)
         try:
             assert example.alignment
@@ -141,14 +158,14 @@ def test_treebanks_equal_spacy(tmp_path, name, tokenizer):
             continue
         assert_tree(row, example)
         assert_parse(lifted_row, example, projectivize=True)
-    assert refused == (sum(not spells_its_text(record) for record in read(name)) if tokenizer else 0)
-    assert name != FRENCH or not tokenizer or refused == 170
+    assert refused == (sum(not spells_its_text(record) for record in read(path)) if tokenizer else 0)
+    assert name != FRENCH or tokenizer != "en" or refused == 170
 
 
 def test_a_multi_word_token_aligns_as_its_surface_form(tmp_path):
-    path = DATA / "annotated" / FRENCH
+    path = WHOLE / FRENCH
     rows = compile_rows(tmp_path / "out", path, "--preset", "ud", "--tokenizer", "en")
-    for block, record, row in zip(blocks(path), read(FRENCH), rows, strict=True):
+    for block, record, row in zip(blocks(path), read(path), rows, strict=True):
         surfaces = {int(m[1]) - 1: m[3] for line in block if (m := re.match(r"(\d+)-(\d+)\t([^\t]+)", line))}
         joined = {at: form for at, form in surfaces.items() if form != "".join(record["words"][at : at + 2])}
         groups = [
@@ -173,12 +190,13 @@ def test_a_multi_word_token_aligns_as_its_surface_form(tmp_path):
 
 @pytest.mark.parametrize("tokenizer", [None, "en", "whitespace"])
 @pytest.mark.parametrize("name", ENTITIES)
-def test_entities_equal_spacy(tmp_path, name, tokenizer):
-    flags = [DATA / "annotated" / name, "--preset", "ner", *choose(tokenizer)]
+def test_entities_equal_spacy(sample, tmp_path, name, tokenizer):
+    path = (WHOLE if tokenizer == "en" else sample) / name
+    flags = [path, "--preset", "ner", *choose(tokenizer)]
     biluo = compile_rows(tmp_path / "a", *flags, "--annotations", "ner,sent_start")
     iob2 = compile_rows(tmp_path / "b", *flags, "--tag-scheme", "iob2")
     lost = 0
-    for record, row, iob2_row in zip(read(name), biluo, iob2, strict=True):
+    for record, row, iob2_row in zip(read(path), biluo, iob2, strict=True):
         example = example_of(record, tokenizer)
         entities, tags = example.get_aligned_ents_and_ner()
         tags = [None if tag == "-" else tag for tag in visible(example, tags)]
@@ -194,7 +212,7 @@ def test_entities_equal_spacy(tmp_path, name, tokenizer):
 @pytest.mark.parametrize("mode", ["missing", "expand", "contract"])
 def test_offsets_without_words_equal_spacy(tmp_path, mode):
     """Every other entity loses its last character, so that it misses a boundary."""
-    tasks = map(json.loads, (DATA / "annotated" / PRODIGY).read_text("utf-8").splitlines())
+    tasks = map(json.loads, (WHOLE / PRODIGY).read_text("utf-8").splitlines())
     items = [
         {
             "text": task["text"],
@@ -218,9 +236,9 @@ def test_offsets_without_words_equal_spacy(tmp_path, mode):
         assert row["ner"] == [None if tag == "-" else tag for tag in visible(example, tags)]
 
 
-def documents(name):
+def documents(path):
     """Sentences joined four at a time, with overlapping spans, entities and a link on each entity."""
-    sentences = [record for record in read(name) if spells_its_text(record)]
+    sentences = [record for record in read(path) if spells_its_text(record)]
     for first in range(0, len(sentences), 4):
         parts = [example_of(record, None).y for record in sentences[first : first + 4]]
         doc = Doc.from_docs(parts)
@@ -242,8 +260,8 @@ def documents(name):
 
 
 @pytest.mark.parametrize("name", TREEBANKS + ENTITIES)
-def test_documents_spans_links_and_sentences_equal_spacy(tmp_path, name):
-    items = list(documents(name))
+def test_documents_spans_links_and_sentences_equal_spacy(sample, tmp_path, name):
+    items = list(documents(sample / name))
     examples = [example_of(item, "en") for item in items]
     for item in items:
         item["doc_annotation"]["links"] = {
@@ -276,8 +294,8 @@ def test_documents_spans_links_and_sentences_equal_spacy(tmp_path, name):
 
 
 @pytest.mark.parametrize("name", TREEBANKS + ENTITIES)
-def test_the_library_equals_spacy(tmp_path, name):
-    examples = [example_of(record, "en") for record in read(name) if spells_its_text(record)]
+def test_the_library_equals_spacy(sample, tmp_path, name):
+    examples = [example_of(record, "en") for record in read(sample / name) if spells_its_text(record)]
     for example in examples:
         capitals = [token for token in example.x if token.is_title]
         example.x.ents = [example.x.char_span(t.idx, t.idx + len(t), "person") for t in capitals]
@@ -312,13 +330,13 @@ def test_the_library_equals_spacy(tmp_path, name):
 
 
 @pytest.mark.parametrize("name", TREEBANKS + ENTITIES)
-def test_show_gives_to_dict_from_both_formats(tmp_path, name):
+def test_show_gives_to_dict_from_both_formats(sample, tmp_path, name):
     preset = "ud" if name in TREEBANKS else "ner"
     shown = []
     for kind in ["parquet", "mindrecord"]:
         shardwright(
             "compile",
-            DATA / "annotated" / name,
+            sample / name,
             "--preset",
             preset,
             "--format",
@@ -328,7 +346,7 @@ def test_show_gives_to_dict_from_both_formats(tmp_path, name):
         )
         shown.append(shardwright("show", tmp_path / kind, "--all", "--json"))
     assert shown[0] == shown[1]
-    for record, line in zip(read(name), shown[0].rstrip("\n").split("\n"), strict=True):
+    for record, line in zip(read(sample / name), shown[0].rstrip("\n").split("\n"), strict=True):
         ours, theirs = json.loads(line), example_of(record, None).to_dict()
         # spaCy's guess of the spaces goes astray at a multi-word token, and sees none in other whitespace.
         if not spells_its_text(record) or re.search(r"[^\S ]", record["text"]) and "spaces" not in record:
@@ -338,10 +356,10 @@ def test_show_gives_to_dict_from_both_formats(tmp_path, name):
 
 
 @pytest.mark.parametrize("model", ["google-bert/bert-base-uncased", "openai-community/gpt2"])
-def test_each_word_labels_one_subword(tmp_path, model):
+def test_each_word_labels_one_subword(sample, tmp_path, model):
     tokenizer = Tokenizer.from_pretrained(model).compile()
     flags = [
-        DATA / "annotated" / WNUT,
+        sample / WNUT,
         "--preset",
         "ner",
         "--tag-scheme",
@@ -349,7 +367,7 @@ def test_each_word_labels_one_subword(tmp_path, model):
         "--tokenizer",
         f"hf:{model}",
     ]
-    for record, row in zip(read(WNUT), compile_rows(tmp_path / "out", *flags), strict=True):
+    for record, row in zip(read(sample / WNUT), compile_rows(tmp_path / "out", *flags), strict=True):
         assert row["input_ids"] == list(tokenizer.encode(record["text"]).ids)
         words = zip(record["words"], biluo_to_iob(record["entities"]), strict=True)
         kept = [tag for word, tag in words if tokenizer.encode(word, add_special_tokens=False).ids]
@@ -357,14 +375,14 @@ def test_each_word_labels_one_subword(tmp_path, model):
 
 
 @pytest.mark.parametrize(("train", "test"), [(CZECH, ENGLISH), (ENGLISH, FRENCH), (FRENCH, CZECH)])
-def test_composites_and_characters_have_stanzas_ids(tmp_path, train, test):
+def test_composites_and_characters_have_stanzas_ids(sample, tmp_path, train, test):
     source = DATA.parent / "reference/stanza_vocab.py"
     if not source.exists():
         pytest.skip(f"{source} is missing")
     spec = importlib.util.spec_from_file_location("stanza_vocab", source)
     stanza = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(stanza)
-    paths = {"train": DATA / "annotated" / train, "test": DATA / "annotated" / test}
+    paths = {"train": sample / train, "test": sample / test}
     words = {split: treebank_words(path) for split, path in paths.items()}
     inputs = [f"{split}={path}" for split, path in paths.items()]
     manifest, splits = compile_raw(tmp_path / "out", *inputs, "--preset", "ud", "--positional-xpos")
