@@ -8,6 +8,7 @@ use crate::{Result, RunOptions, Tasks};
 
 /// Publish the dataset of a planned compile whose tasks are all done
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  shardwright link work --clean")]
 pub(super) struct Args {
     /// The folder that `plan --work` made
     work: PathBuf,

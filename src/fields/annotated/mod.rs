@@ -86,7 +86,7 @@ fn declare(
     annotations: &Annotations,
     setup: &mut Setup<'_>,
 ) -> Result<Vec<ColumnPlan>> {
-    let name = &word_for(&layer);
+    let name = &word_for(layer);
     let lengths = |pad| ColumnPlan::ids(&format!("{name}_lengths"), None, pad);
     let list = |name: &str, table| ColumnPlan { table, ..ColumnPlan::plain(name, ColumnType::Int32List) };
     let vocabulary = |name: &str, specials: usize, order| {
