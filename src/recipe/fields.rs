@@ -8,6 +8,7 @@ use super::{Annotations, CleanStep, VectorsSpec};
 /// One thing taken from each record and written as one or more columns.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
+#[expect(clippy::large_enum_variant, reason = "a job has only a few fields")]
 pub(crate) enum Field {
     /// Text, written as a list of ids.
     Text(TextField),
