@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::segment::Segment;
 use crate::ids::vectors::KnownWords;
-use crate::ids::{Admit, Composite, IdMap, RESERVED, TagSyntax, Vocabulary, too_large};
+use crate::ids::{Admit, Composite, Entries, IdMap, RESERVED, TagSyntax, Vocabulary, too_large};
 use crate::{Error, Result};
 
 /// What the training split may do to a table.
@@ -37,6 +37,10 @@ pub(crate) struct Table {
 }
 
 impl Table {
+    fn is_counted(&self, training: bool) -> bool {
+        training && matches!(self.growth, Growth::Training | Growth::Counts)
+    }
+
     /// The vocabularies of its parts, if it has any. The census must be over.
     pub fn composite(&self) -> Result<Option<&Composite>> {
         let Some(syntax) = &self.syntax else { return Ok(None) };
@@ -51,13 +55,16 @@ pub(crate) struct Linker {
 }
 
 impl Linker {
-    /// The parallel half: the ids that the segment's entries have so far.
-    pub fn look_up(&self, segment: &Segment) -> Vec<IdMap> {
-        self.tables
-            .iter()
-            .zip(&segment.tables)
-            .map(|(table, entries)| table.vocabulary.look_up(entries))
-            .collect()
+    /// The parallel half: the ids that the segment's entries have so far, which are counted at once.
+    pub fn look_up(&self, segment: &Segment, training: bool) -> Vec<IdMap> {
+        let look_up = |(table, entries): (&Table, &Entries)| {
+            let map = table.vocabulary.look_up(entries);
+            if table.is_counted(training) {
+                table.vocabulary.count(&map.ids, entries.counts().iter().map(|count| u64::from(*count)));
+            }
+            map
+        };
+        self.tables.iter().zip(&segment.tables).map(look_up).collect()
     }
 
     /// The half that segments take in input order. What `maps` still misses afterwards is unknown.
@@ -73,6 +80,7 @@ impl Linker {
                 Growth::Training if training => Some(Admit::All),
                 _ => table.known.as_ref().map(|_| Admit::Words(&has_vector)),
             };
+            let uncounted = if table.is_counted(training) { map.missing.clone() } else { Vec::new() };
             if let Some(admit) = admit {
                 vocabulary.admit(entries, map, admit)?;
                 if vocabulary.memory() > table.memory {
@@ -83,9 +91,8 @@ impl Linker {
             if let Some(composite) = table.composite()? {
                 composite.look_up(entries, map);
             }
-            if training && matches!(table.growth, Growth::Training | Growth::Counts) {
-                vocabulary.count(&map.ids, entries.counts().iter().map(|count| u64::from(*count)));
-            }
+            let ids: Vec<u32> = uncounted.iter().map(|entry| map.ids[*entry as usize]).collect();
+            vocabulary.count(&ids, uncounted.iter().map(|entry| entries.counts()[*entry as usize].into()));
         }
         Ok(())
     }

@@ -68,3 +68,16 @@ pub(crate) struct Segment {
     pub spilled: u64,
     pub cleaned: CleanCounts,
 }
+
+impl Segment {
+    /// About the bytes that it occupies.
+    pub fn memory(&self) -> usize {
+        let dropped = self.dropped.iter().map(|it| size_of::<Dropped>() + it.reason.len() + it.raw.len());
+        size_of::<Self>()
+            + size_of_val(&self.rows[..])
+            + self.columns.iter().map(Column::memory).sum::<usize>()
+            + self.tables.iter().map(Entries::memory).sum::<usize>()
+            + dropped.sum::<usize>()
+            + self.misaligned.iter().map(|it| size_of::<Missed>() + it.miss.text.len()).sum::<usize>()
+    }
+}

@@ -86,7 +86,7 @@ impl Composite {
     /// Whole tags in first-seen order give the values of each part in first-seen order.
     pub fn new(syntax: &TagSyntax, whole_tags: &Vocabulary) -> Result<Self, String> {
         let tags: Vec<String> = whole_tags.view(|view| {
-            (0..view.counts.len() as u32)
+            view.ids()
                 .filter(|id| !view.is_reserved(*id))
                 .flat_map(|id| view.text(id))
                 .collect()

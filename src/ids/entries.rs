@@ -77,6 +77,11 @@ impl Entries {
         self.parts.len()
     }
 
+    /// The bytes that a finished block's entries occupy.
+    pub fn memory(&self) -> usize {
+        self.words.memory() + self.word_entries.len() * 4 + self.len() * (size_of::<Parts>() + 4)
+    }
+
     pub fn parts(&self) -> &[Parts] {
         &self.parts
     }

@@ -2,6 +2,7 @@
 
 mod census;
 mod composite;
+mod counts;
 mod entries;
 mod grams;
 mod hashed_row;

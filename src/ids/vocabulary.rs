@@ -3,10 +3,13 @@
 //! Blocks are looked up in parallel. Only the numbering of new entries happens in input order, which
 //! is what makes ids independent of timing.
 
+use std::ops::Range;
 use std::sync::RwLock;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use prefetch_index::prefetch_index;
 
+use super::counts::Counts;
 use super::entries::{Entries, Parts, RESERVED, reserved_key};
 use super::grams::{Grams, MISSING};
 use super::words::Words;
@@ -63,7 +66,6 @@ struct Index {
 struct Register {
     grams: Grams,
     parts: Vec<Parts>,
-    counts: Vec<u64>,
 }
 
 /// Entries numbered densely from 0. An n-gram's parts are always entries too, with lower ids.
@@ -71,6 +73,7 @@ struct Register {
 pub(crate) struct Vocabulary {
     register: RwLock<Register>,
     index: RwLock<Index>,
+    counts: Counts,
 }
 
 impl Vocabulary {
@@ -138,6 +141,8 @@ impl Vocabulary {
                 i32::MAX
             )));
         }
+        // Other threads may count an n-gram as soon as it has an id.
+        self.counts.reach(register.parts.len() + map.missing.len());
         let index = read(&self.index);
         let mut new_words = Vec::new();
         let missing = std::mem::take(&mut map.missing);
@@ -170,7 +175,6 @@ impl Vocabulary {
             }
         }
 
-        register.counts.resize(register.parts.len(), 0);
         drop(index);
         let mut index = write(&self.index);
         index.grams = register.grams.clone();
@@ -181,15 +185,9 @@ impl Vocabulary {
         Ok(())
     }
 
-    /// Adds to the counts of these ids.
+    /// Adds to the counts of these ids, on any thread. Entries that are still missing are passed over.
     pub fn count(&self, ids: &[u32], counts: impl Iterator<Item = u64>) {
-        let totals = &mut write(&self.register).counts;
-        for (at, (id, count)) in ids.iter().zip(counts).enumerate() {
-            prefetch_index(&totals[..], ids[(at + AHEAD).min(ids.len() - 1)] as usize);
-            if let Some(total) = totals.get_mut(*id as usize) {
-                *total = total.saturating_add(count);
-            }
-        }
+        self.counts.add(ids, counts);
     }
 
     /// The id of the word or n-gram made of these keys.
@@ -202,7 +200,7 @@ impl Vocabulary {
     /// Runs `visit` with a view of the entries by id.
     pub fn view<T>(&self, visit: impl FnOnce(View<'_>) -> T) -> T {
         let (register, index) = (read(&self.register), read(&self.index));
-        visit(View { parts: &register.parts, counts: &register.counts, words: &index.words })
+        self.counts.view(|counts| visit(View { parts: &register.parts, counts, words: &index.words }))
     }
 }
 
@@ -221,6 +219,7 @@ impl Index {
 pub(crate) struct Restorer {
     register: Register,
     index: Index,
+    counts: Vec<u64>,
     /// The words in each entry.
     orders: Vec<u8>,
 }
@@ -243,14 +242,15 @@ impl Restorer {
 
     fn push(&mut self, parts: Parts, order: u8, count: u64) -> Option<()> {
         self.register.parts.push(parts);
-        self.register.counts.push(count);
+        self.counts.push(count);
         self.orders.push(order);
         (self.orders.len() <= i32::MAX as usize).then_some(())
     }
 
     pub fn finish(mut self) -> Vocabulary {
         self.index.grams = self.register.grams.clone();
-        Vocabulary { register: RwLock::new(self.register), index: RwLock::new(self.index) }
+        let (register, index) = (RwLock::new(self.register), RwLock::new(self.index));
+        Vocabulary { register, index, counts: Counts::new(self.counts) }
     }
 }
 
@@ -258,11 +258,19 @@ impl Restorer {
 #[derive(Clone, Copy)]
 pub(crate) struct View<'a> {
     pub parts: &'a [Parts],
-    pub counts: &'a [u64],
+    counts: &'a [AtomicU64],
     words: &'a Words,
 }
 
 impl View<'_> {
+    pub fn ids(&self) -> Range<u32> {
+        0..self.parts.len() as u32
+    }
+
+    pub fn count(&self, id: u32) -> u64 {
+        self.counts[id as usize].load(Ordering::Relaxed)
+    }
+
     /// The keys of its words, by their number among the words.
     pub fn word_keys(&self) -> &Ragged<u8> {
         self.words.keys()
@@ -277,7 +285,7 @@ impl View<'_> {
     /// The texts of these entries, words joined by spaces.
     ///
     /// Each step is a loop of its own, so that its cache misses overlap.
-    pub fn spell_all(&self, ids: std::ops::Range<u32>) -> Ragged<u8> {
+    pub fn spell_all(&self, ids: Range<u32>) -> Ragged<u8> {
         let mut words = Ragged::default();
         for id in ids {
             self.push_words(id, &mut words.values);

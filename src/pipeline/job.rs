@@ -12,7 +12,7 @@ use super::misaligned::warn_of_empty_layers;
 use super::passes::{Linking, Passes, Split};
 use super::remarks::{add_model_remarks, add_remarks, some_names};
 use super::resolve::{Remarks, choose, settle};
-use super::sources::Sources;
+use super::sources::{Scanned, Sources};
 use super::tables::{linker, locate_vectors, rereads_training, take_census};
 use super::tally::SplitTally;
 use super::tasks::resume;
@@ -71,7 +71,7 @@ pub fn compile(recipe: &Recipe, out: impl AsRef<Path>, options: &RunOptions) -> 
     let lengths = if plan.recipe.buckets.edges.are_fitted() { passes.measure()? } else { Lengths::default() };
     let job = Job { plan: &plan, options, linker, vectors, root, scratch: staging.scratch() };
     let mut manifest = job.run(
-        &mut Streamed { passes, codec, staging: &staging },
+        &mut Streamed { passes, codec, staging: &staging, kept: None },
         &splits(&plan.recipe, &lengths),
         remarks,
     )?;
@@ -202,11 +202,14 @@ struct Streamed<'a> {
     passes: Passes<'a>,
     codec: ShardCodec,
     staging: &'a Staging,
+    /// The segments of the split that was counted, which is the next to be written.
+    kept: Option<Vec<Scanned>>,
 }
 
 impl Corpus for Streamed<'_> {
     fn survey(&mut self, split: &Split, visit: Visit<'_>) -> Result<()> {
-        self.passes.survey(split, "counting", visit, |_, _, ()| Ok(()))
+        self.kept = self.passes.count(split, visit)?;
+        Ok(())
     }
 
     fn write(&mut self, linking: &mut Linking<'_>) -> Result<Vec<ShardRecord>> {
@@ -220,7 +223,7 @@ impl Corpus for Streamed<'_> {
             shard_size: self.passes.plan.recipe.output.shard_size.0,
             hand_over: &|name| self.staging.hand_over(name, cancel),
         };
-        self.passes.write(linking, to)
+        self.passes.write(linking, to, self.kept.take())
     }
 
     fn finish(&mut self) -> Result<Vec<SourceRecord>> {

@@ -143,8 +143,8 @@ impl MetaWriter<'_> {
     pub fn embeddings(&mut self, table: &Table, vectors: &VectorFile, watch: &Watch<'_>) -> Result<()> {
         let mut rows = Rows::new(Some(0));
         table.vocabulary.view(|view| {
-            for (id, count) in (0..).zip(view.counts) {
-                rows.push(view.text(id).filter(|_| !view.is_reserved(id)).as_deref(), *count);
+            for id in view.ids() {
+                rows.push(view.text(id).filter(|_| !view.is_reserved(id)).as_deref(), view.count(id));
             }
         });
         let path = self.options.layout.meta(EMBEDDINGS);

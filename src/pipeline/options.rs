@@ -14,6 +14,8 @@ const MAX_THREADS: usize = 1024;
 const THREAD_MEMORY: u64 = 40_000_000;
 /// What counting may hold before it spills, when no limit is given.
 const CENSUS_MEMORY: usize = 1 << 30;
+/// The segments that counting may keep for the pass that writes, when no limit is given.
+const KEPT_MEMORY: usize = 96 << 20;
 
 /// How far a run has come.
 #[derive(Clone, Copy, Debug)]
@@ -93,6 +95,10 @@ impl RunOptions {
 
     pub(crate) fn census_memory(&self) -> usize {
         self.memory.map_or(CENSUS_MEMORY, |_| self.table_memory() / 2)
+    }
+
+    pub(crate) fn kept_memory(&self) -> usize {
+        self.memory.map_or(KEPT_MEMORY, |_| 0)
     }
 
     /// Fails once the run is cancelled.

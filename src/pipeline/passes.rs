@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::RunOptions;
-use super::job::splits;
+use super::job::{Visit, splits};
 use super::ledger::Ledger;
 use super::pool::{Channel, Pool};
 use super::sharding::{Linked, write_shards};
@@ -66,7 +66,7 @@ fn scan(piece: Piece, scanner: &mut Option<Scanner>, plan: &Arc<Plan>, split: &S
 
 impl Passes<'_> {
     /// Shows `visit` each segment with its number, on any thread, then gives it to `consume` in input order.
-    pub fn survey<T: Send>(
+    fn survey<T: Send>(
         &mut self,
         split: &Split,
         task: &str,
@@ -106,18 +106,35 @@ impl Passes<'_> {
         Ok(lengths)
     }
 
-    /// Reads, scans and links a split, and writes its shards.
-    pub fn write(&mut self, linking: &mut Linking<'_>, to: Destination<'_>) -> Result<Vec<ShardRecord>> {
+    /// Counts a split. Returns its segments if they fit in the memory for that, to spare a second scan.
+    pub fn count(&mut self, split: &Split, visit: Visit<'_>) -> Result<Option<Vec<Scanned>>> {
+        let (mut kept, mut room) = (Some(Vec::new()), self.options.kept_memory());
+        self.survey(split, "counting", visit, |segment, origin, ()| {
+            match (&mut kept, room.checked_sub(segment.memory())) {
+                (Some(kept), Some(left)) => {
+                    room = left;
+                    kept.push(Scanned { source: origin.source, first_line: Some(origin.line), segment: Ok(segment) });
+                }
+                _ => kept = None,
+            }
+            Ok(())
+        })?;
+        Ok(kept)
+    }
+
+    /// Links a split and writes its shards. It is read and scanned, unless its segments were `kept`.
+    pub fn write(
+        &mut self,
+        linking: &mut Linking<'_>,
+        to: Destination<'_>,
+        kept: Option<Vec<Scanned>>,
+    ) -> Result<Vec<ShardRecord>> {
         let Self { plan, sources, options, .. } = *self;
         let (split, linker, timings) = (linking.split, linking.linker, &options.timings);
-        let mut feed = sources.feed(&split.reads, format!("compiling {}", split.name), plan, options);
         let linked = Channel::new((Cursor::default(), linking));
-        let link = |piece: Piece, scanner: &mut Option<Scanner>, ready: &dyn Fn(Linked)| {
-            let number = piece.number;
-            let scanned = timings.time(Step::Scan, || scan(piece, scanner, plan, split));
-            let maps = timings.time(Step::LookUp, || {
-                scanned.segment.as_ref().map(|segment| linker.look_up(segment)).unwrap_or_default()
-            });
+        let link = |number, scanned: Scanned, ready: &dyn Fn(Linked)| {
+            let look_up = |segment| linker.look_up(segment, split.is_training);
+            let maps = timings.time(Step::LookUp, || scanned.segment.as_ref().map(look_up).unwrap_or_default());
             linked.send(number, (scanned, maps), |(cursor, linking), number, (scanned, mut maps)| {
                 timings.time(Step::Link, || {
                     let (segment, origin) = cursor.place(scanned, sources)?;
@@ -127,6 +144,16 @@ impl Passes<'_> {
                 })
             })
         };
-        write_shards(plan, split, to, options, &mut self.scanners, || feed.next(), link)
+        let scanners = &mut self.scanners;
+        if let Some(kept) = kept {
+            let mut kept = (0..).zip(kept);
+            let link = |(number, scanned), _: &mut _, ready: &dyn Fn(Linked)| link(number, scanned, ready);
+            return write_shards(plan, split, to, options, scanners, || kept.next(), link);
+        }
+        let mut feed = sources.feed(&split.reads, format!("compiling {}", split.name), plan, options);
+        let scan_and_link = |piece: Piece, scanner: &mut _, ready: &dyn Fn(Linked)| {
+            link(piece.number, timings.time(Step::Scan, || scan(piece, scanner, plan, split)), ready)
+        };
+        write_shards(plan, split, to, options, scanners, || feed.next(), scan_and_link)
     }
 }

@@ -43,7 +43,7 @@ fn scan(plan: &Arc<Plan>, blocks: &[Block]) -> Result<Vec<Segment>> {
 fn link(plan: &Plan, segments: &[Segment]) -> Result<Vec<Vec<IdMap>>> {
     let linker = linker(plan, None, &RunOptions::default())?;
     let link = |segment| {
-        let mut maps = linker.look_up(segment);
+        let mut maps = linker.look_up(segment, true);
         linker.link(segment, &mut maps, true).map(|()| maps)
     };
     segments.iter().map(link).collect()

@@ -114,6 +114,16 @@ impl Column {
             Self::Int32List(rows) => rows.len(),
         }
     }
+
+    /// About the bytes that it occupies.
+    pub fn memory(&self) -> usize {
+        let values = match self {
+            Self::Text(rows) => rows.values.capacity(),
+            Self::Int32List(rows) => rows.values.capacity() * size_of::<i32>(),
+            _ => 0,
+        };
+        values + self.len() * size_of::<u64>()
+    }
 }
 
 /// Columns of equal length, in the order of the schema.

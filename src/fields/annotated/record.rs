@@ -23,7 +23,7 @@ pub(crate) struct Miss {
     start: usize,
     end: usize,
     label: String,
-    text: String,
+    pub text: String,
     outcome: Misaligned,
 }
 

@@ -80,7 +80,7 @@ impl Corpus for Outlines<'_> {
         let (tasks, folder, split, linker) = (self.tasks, self.folder, linking.split, linking.linker);
         let mut open: Option<(usize, SpoolWriter)> = None;
         let (mut first_rows, mut first_row, mut next_row) = (Vec::new(), 0, 0);
-        let look_up = |_, segment: &Segment| Ok(linker.look_up(segment));
+        let look_up = |_, segment: &Segment| Ok(linker.look_up(segment, split.is_training));
         self.read(split, look_up, |scan, within, segment, mut maps| {
             let slice = tasks.slice(scan)?;
             let ids = match &mut open {

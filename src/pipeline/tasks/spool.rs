@@ -66,7 +66,7 @@ impl Frame {
     pub fn table(&mut self, view: View<'_>) {
         self.ragged(view.word_keys());
         self.array(&view.parts.iter().map(|parts| [parts.prefix, parts.last]).collect::<Vec<_>>());
-        self.array(&view.counts.iter().map(|count| *count as u32).collect::<Vec<_>>());
+        self.array(&view.ids().map(|id| view.count(id) as u32).collect::<Vec<_>>());
     }
 
     /// What `emit` needs of an id map.
