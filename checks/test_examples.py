@@ -62,11 +62,9 @@ def test_classifier_learns_several_labels_a_row(tmp_path):
 
 
 @needs("torch")
-@pytest.mark.skipif("SHARDWRIGHT_DATA" not in os.environ, reason="SHARDWRIGHT_DATA is not set")
-def test_classifier_reaches_89_percent_on_imdb(tmp_path):
-    files = [
-        Path(os.environ["SHARDWRIGHT_DATA"], "corpora", f"imdb_{half}.csv.gz") for half in ("train", "test")
-    ]
+@pytest.mark.long
+def test_classifier_reaches_89_percent_on_imdb(tmp_path, data):
+    files = [data / "corpora" / f"imdb_{half}.csv.gz" for half in ("train", "test")]
     assert score(run("classify.py", *files, tmp_path / "out")) >= 89
 
 

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::tree::Tree;
+use crate::text::is_space;
 
 /// Why a record is rejected.
 pub(crate) type Reason = String;
@@ -48,11 +49,6 @@ impl Span {
     pub fn holds(self, other: Self) -> bool {
         self.start <= other.start && other.end <= self.end
     }
-}
-
-/// Whitespace as Python's `str.isspace` has it.
-pub(super) fn is_space(c: char) -> bool {
-    c.is_whitespace() || ('\x1c'..='\x1f').contains(&c)
 }
 
 pub(crate) fn is_blank(text: &str) -> bool {

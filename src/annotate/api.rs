@@ -27,7 +27,8 @@ impl Annotation {
     /// Parses a JSON object in a shape that spaCy's `Example.from_dict` takes, or that Prodigy or doccano exports.
     ///
     /// # Errors
-    /// [`Error::Data`] if a compile would reject or skip the record.
+    /// [`Error::Data`] if a compile would reject or skip the record. One without words is checked only as far as
+    /// that can be done without tokens.
     pub fn from_json(record: &str) -> Result<Self> {
         let mut annotation = Self::default();
         match annotation.read_json(record, true) {

@@ -1,6 +1,7 @@
 //! Finds words in a text, and turns character offsets into byte offsets and back.
 
-use super::annotation::{Annotation, Reason, Span, is_blank, is_space};
+use super::annotation::{Annotation, Reason, Span, is_blank};
+use crate::text::is_space;
 
 /// Walks through a text word by word. Case and whitespace may differ, as spaCy's alignment allows.
 pub(super) struct Locator<'a> {

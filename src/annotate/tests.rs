@@ -89,6 +89,19 @@ fn broken_records_say_why() {
 }
 
 #[test]
+fn an_id_hides_no_categories() {
+    let record = json!({"id": 7, "text": "Ada", "entities": [[0, 3, "PER"]], "cats": {"bio": 1.0}});
+    assert_eq!(json(record).cats().collect::<Vec<_>>(), [("bio", 1.0)]);
+}
+
+#[test]
+fn offsets_in_either_form_need_words_that_spell_the_text() {
+    let record = |entity| json!({"text": "Ada, x visits Rome", "words": ["Bo", "visits", "Rome"], "entities": [entity]});
+    let as_object = json!({"start": 10, "end": 14, "label": "LOC"});
+    assert_eq!(reason(record(as_object)), reason(record(json!([10, 14, "LOC"]))));
+}
+
+#[test]
 fn tools_may_add_any_keys() {
     for record in [
         json!({"text": "é Ann", "spans": [{"start": 2, "end": 5, "label": "P", "x": 1}], "meta": {}}),

@@ -4,13 +4,13 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::label_cell::{MISSING, each_label, real_number, switch, whole_number};
+use super::label_cell::{MISSING, class_number, each_label, real_number, switch};
 use super::{
     Cells, ColumnPlan, FieldScanner, FieldStage, IGNORED, Notes, Refusal, Setup, TablePlan, mismatch,
 };
 use crate::Result;
 use crate::ids::Entries;
-use crate::read::Cell;
+use crate::read::{Cell, whole_number};
 use crate::recipe::{LabelField, LabelKind};
 use crate::shard::{Column, ColumnType, Ragged};
 
@@ -115,7 +115,7 @@ impl Scanner {
     }
 
     fn add_number(&mut self, label: &str) -> Result<(), String> {
-        let number = whole_number(label).ok_or_else(|| {
+        let number = class_number(label).ok_or_else(|| {
             let advice = match self.stage.kind {
                 LabelKind::Multi => "for lists of names, give --classes with --label-kind multi",
                 _ => "use --label-kind class for names, multi for lists or float for real numbers",

@@ -4,31 +4,37 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use crate::read::Cell;
-
-/// A whole number, also as pandas (`2.0`) and NumPy (`2.00e+00`) save one from a column of floats.
-pub(super) fn whole_number(text: &str) -> Option<i128> {
-    // Without its sign, an exponent is as likely to be part of a name, such as the class `1E2`.
-    if text.contains('+') && text.contains(['e', 'E']) {
-        return text.trim().parse().ok().filter(|real: &f64| real.fract() == 0.0).map(|real| real as i128);
-    }
-    let (digits, fraction) = text.trim().split_once('.').unwrap_or((text.trim(), ""));
-    fraction.bytes().all(|digit| digit == b'0').then(|| digits.parse().ok())?
-}
+use crate::read::{Cell, whole_number};
 
 pub(super) fn real_number(text: &str) -> Option<f32> {
     text.trim().parse().ok().filter(|number: &f32| number.is_finite())
 }
 
+/// A whole number, or a boolean in any letter case as 0 or 1.
+pub(super) fn class_number(text: &str) -> Option<i128> {
+    whole_number(text).or_else(|| place_among(["false", "true"], text))
+}
+
+fn place_among(words: [&str; 2], text: &str) -> Option<i128> {
+    (0..).zip(words).find(|(_, word)| text.trim().eq_ignore_ascii_case(word)).map(|(place, _)| place)
+}
+
 /// A cell of a column of 0 and 1.
 pub(super) fn switch(text: &str) -> Option<bool> {
-    let is = |words: &[&str]| words.iter().any(|word| text.trim().eq_ignore_ascii_case(word));
-    match whole_number(text) {
-        Some(number @ (0 | 1)) => Some(number == 1),
-        _ if is(&["true", "yes"]) => Some(true),
-        _ if is(&["false", "no"]) => Some(false),
-        _ => None,
-    }
+    let number = class_number(text).or_else(|| place_among(["no", "yes"], text))?;
+    matches!(number, 0 | 1).then_some(number == 1)
+}
+
+/// Whether a cell lists several switches and nothing else, as a multi-hot row does.
+pub(crate) fn is_multi_hot(cell: Cell<'_>) -> bool {
+    let (mut count, mut switches) = (0, true);
+    let listed = each_label(cell, &mut |name, _| {
+        count += 1;
+        switches &= matches!(class_number(name), Some(0 | 1));
+        Ok(())
+    });
+    let is_object = matches!(cell, Cell::Text(text) | Cell::Json(text) if text.trim().starts_with('{'));
+    listed.is_ok() && count > 1 && switches && !is_object
 }
 
 /// Visits each label of a list, with whether it applies to the row. Only a `cats` object names labels
@@ -113,7 +119,7 @@ pub(crate) fn shape(cell: Cell<'_>) -> Shape {
         text.starts_with('{') || text.starts_with('[') && (numbers || text.contains(['\'', '"']));
     match () {
         () if text.is_empty() => Shape::Empty,
-        () if whole_number(text).is_some() => Shape::Whole,
+        () if class_number(text).is_some() => Shape::Whole,
         () if real_number(text).is_some() => Shape::Real,
         () if matches!(cell, Cell::Json(_)) || structured && listed.is_ok() => {
             if numbers {

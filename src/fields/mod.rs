@@ -17,7 +17,7 @@ mod tokenizers;
 use std::ops::Range;
 
 pub(crate) use annotated::Miss;
-pub(crate) use label_cell::{Shape, shape};
+pub(crate) use label_cell::{Shape, is_multi_hot, shape};
 pub(crate) use tokenizers::{AnyTokenizer, Tokenizers};
 
 use crate::ids::{Entries, TagSyntax, reserved_key};

@@ -86,10 +86,7 @@ impl Composite {
     /// Whole tags in first-seen order give the values of each part in first-seen order.
     pub fn new(syntax: &TagSyntax, whole_tags: &Vocabulary) -> Result<Self, String> {
         let tags: Vec<String> = whole_tags.view(|view| {
-            view.ids()
-                .filter(|id| !view.is_reserved(*id))
-                .flat_map(|id| view.text(id))
-                .collect()
+            view.ids().filter(|id| !view.is_reserved(*id)).flat_map(|id| view.text(id)).collect()
         });
         let mut specials = Words::default();
         for special in STANZA_SPECIALS {

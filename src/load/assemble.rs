@@ -3,10 +3,11 @@
 use std::iter::repeat_n;
 
 use super::dangling::{Runs, cut_entity};
-use super::form::{Form, IGNORED, Making, Output, Pointers, VALID};
+use super::form::{Form, Making, Output, Pointers, VALID};
 use super::gather::{gather, list};
 use super::stream::Rows;
 use super::{Array, Batch, PadSide, Values};
+use crate::fields::IGNORED;
 use crate::recipe::Pad;
 use crate::shard::Column;
 use crate::{Error, Result};

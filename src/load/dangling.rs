@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::form::IGNORED;
+use crate::fields::IGNORED;
 
 /// Says that an array's values describe runs of tokens.
 pub(super) enum Runs {

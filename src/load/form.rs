@@ -5,12 +5,11 @@ use std::collections::HashSet;
 use super::dangling::Runs;
 use super::{LoaderOptions, PadSide};
 use crate::dataset::manifest::{ColumnRecord, Manifest};
+use crate::fields::IGNORED;
 use crate::recipe::{Field, Pad};
 use crate::shard::ColumnType;
 use crate::{Error, Result};
 
-/// What PyTorch's losses ignore.
-pub(super) const IGNORED: i32 = -100;
 pub(super) const VALID: &str = "valid";
 const LENGTH: &str = "length";
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::resolve::Remarks;
 use crate::engine::wanted;
-use crate::fields::{Shape, shape};
+use crate::fields::{Shape, is_multi_hot, shape};
 use crate::read::{Cell, Input};
 use crate::recipe::{CleanStep, Field, LabelField, LabelKind, Recipe, TextField, word_for};
 use crate::text::clean::debris;
@@ -64,9 +64,24 @@ pub(super) fn choose_columns(
                     .collect::<Vec<_>>(),
             );
         } else if let Some((kind, label)) = field.label() {
-            let mut shapes = Vec::new();
-            input.sample(SAMPLE_RECORDS, |record| shapes.push(shape(record.cell(cells.start))))?;
+            let (mut shapes, mut multi_hot) = (Vec::new(), 0);
+            input.sample(SAMPLE_RECORDS, |record| {
+                shapes.push(shape(record.cell(cells.start)));
+                multi_hot += usize::from(is_multi_hot(record.cell(cells.start)));
+            })?;
             shapes.retain(|shape| *shape != Shape::Empty);
+            // As lists of classes, these would give nearly every row the classes 0 and 1.
+            if multi_hot > 1
+                && multi_hot * 10 > shapes.len() * 9
+                && matches!(kind, None | Some(LabelKind::Multi))
+            {
+                let cause = format!(
+                    "label column {:?} holds a 0 or 1 for each class; list the classes that apply instead, \
+                     or give each class a column and name those with --label",
+                    label.columns.join(",")
+                );
+                return Err(Error::input(path, None, cause));
+            }
             *field = settle_label(kind, label.clone(), &shapes, remarks)
                 .map_err(|cause| Error::input(path, None, cause))?;
         }

@@ -8,24 +8,23 @@ use std::sync::Arc;
 use super::RunOptions;
 use super::ledger::Ledger;
 use super::meta::{MetaWriter, column_records};
-use super::misaligned::warn_of_empty_layers;
-use super::passes::{Linking, Passes, Split};
-use super::remarks::{add_model_remarks, add_remarks, some_names};
-use super::resolve::{Remarks, choose, settle};
+use super::passes::{Linking, Passes, Visit};
+use super::remarks::{add_model_remarks, add_remarks, some_names, warn_of_empty_layers};
+use super::resolve::{Remarks, Resolved, resolve_job};
 use super::sources::{Scanned, Sources};
+use super::splits::{Split, splits};
 use super::tables::{linker, locate_vectors, rereads_training, take_census};
 use super::tally::SplitTally;
 use super::tasks::resume;
 use super::writers::Destination;
-use crate::bucket::{Ladder, Lengths};
+use crate::bucket::Lengths;
 use crate::dataset::manifest::{FORMAT_VERSION, Manifest, ShardRecord, SourceRecord};
 use crate::dataset::publish::Staging;
 use crate::dataset::{FolderLayout, REJECTS};
-use crate::download::Watch;
-use crate::engine::{Depth, Growth, Linker, Plan, Segment, SplitPlan};
+use crate::engine::{Growth, Linker, Plan};
 use crate::error::AtPath;
 use crate::ids::vectors::VectorFile;
-use crate::recipe::{Edges, Recipe, VocabSpec};
+use crate::recipe::{Recipe, VocabSpec};
 use crate::shard::ShardCodec;
 use crate::storage::require_local;
 use crate::{Dataset, Error, Result};
@@ -85,38 +84,6 @@ pub fn compile(recipe: &Recipe, out: impl AsRef<Path>, options: &RunOptions) -> 
     Ok(Dataset::new(out, options.layout, manifest))
 }
 
-/// The recipe that `compile` would run, with the columns and label kinds that it would choose.
-pub(crate) fn resolve(recipe: &Recipe, watch: &Watch<'_>) -> Result<(Recipe, Remarks)> {
-    let (Resolved { plan, remarks, .. }, ()) = resolve_job(recipe, watch, |_, _| Ok(()))?;
-    Ok((plan.recipe, remarks))
-}
-
-/// A job with nothing left open.
-pub(super) struct Resolved {
-    pub plan: Plan,
-    pub sources: Sources,
-    /// The dataset whose ids it reuses.
-    pub base: Option<Dataset>,
-    pub remarks: Remarks,
-}
-
-/// `found` sees the sources before any of them is read.
-pub(super) fn resolve_job<T>(
-    recipe: &Recipe,
-    watch: &Watch<'_>,
-    found: impl FnOnce(&Recipe, &mut Sources) -> Result<T>,
-) -> Result<(Resolved, T)> {
-    let (mut recipe, mut remarks) = (recipe.clone(), Remarks::default());
-    recipe.validate()?;
-    let (tokenizers, base) = settle(&mut recipe, watch)?;
-    let mut sources = Sources::find(&recipe)?;
-    let seen = found(&recipe, &mut sources)?;
-    choose(&mut recipe, &sources, &mut remarks)?;
-    let plan = Plan::new(recipe, tokenizers)?;
-    sources.check_columns(&plan)?;
-    Ok((Resolved { plan, sources, base, remarks }, seen))
-}
-
 pub(super) fn check_rejects_path(out: &Path, inputs: &[String], options: &RunOptions) -> Result<()> {
     let Some(path) = &options.rejects else { return Ok(()) };
     require_local(path, "--rejects")?;
@@ -149,42 +116,11 @@ fn new_manifest(plan: &Plan, remarks: Remarks) -> Manifest {
     }
 }
 
-/// The training split first, then the others by name. `training` holds the lengths that edges are fitted to.
-pub(super) fn splits(recipe: &Recipe, training: &Lengths) -> Vec<Split> {
-    let first = recipe.inputs.training_split().unwrap_or_default();
-    let common = Ladder::new(&recipe.buckets.edges, training);
-    let split = |name: &String, reads: &str, share| {
-        let ladder = match (recipe.buckets.split_edges.get(name), &recipe.buckets.edges) {
-            (Some(edges), _) | (_, Edges::Listed(edges)) if recipe.compat.is_some() => {
-                Ladder::AsListed(edges.clone())
-            }
-            (Some(edges), _) => Ladder::fixed(edges),
-            (None, _) => common.clone(),
-        };
-        let plan = SplitPlan { ladder, overflow: recipe.buckets.overflow, share, depth: Depth::Rows };
-        Split { name: name.clone(), reads: reads.to_owned(), is_training: name == first, plan }
-    };
-    let (mut splits, mut percent, mut held) = (Vec::new(), 0.0, 0);
-    for (name, share) in &recipe.inputs.holdout {
-        percent += share.0;
-        let end = ((percent / 100.0 * SplitPlan::HASHES as f64) as u64).min(SplitPlan::HASHES - 1);
-        splits.push(split(name, first, Some(held..end)));
-        held = end;
-    }
-    let rest = |name: &String| (name == first && held > 0).then_some(held..SplitPlan::HASHES);
-    splits.extend(recipe.inputs.splits.keys().map(|name| split(name, name, rest(name))));
-    splits.sort_by(|a, b| (!a.is_training, &a.name).cmp(&(!b.is_training, &b.name)));
-    splits
-}
-
 pub(super) fn codec(plan: &Plan) -> Result<ShardCodec> {
     let output = &plan.recipe.output;
     let codec = ShardCodec::new(output.format, output.compression, plan.schema())?;
     Ok(if plan.recipe.compat.is_some() { codec.described("fasttext") } else { codec })
 }
-
-/// Takes a segment with its number in input order, on any thread.
-pub(super) type Visit<'a> = &'a (dyn Fn(u64, &Segment) -> Result<()> + Sync);
 
 /// Where a job's segments come from: its input, or the tasks that have scanned it.
 pub(super) trait Corpus {

@@ -141,7 +141,7 @@ impl MetaWriter<'_> {
     }
 
     pub fn embeddings(&mut self, table: &Table, vectors: &VectorFile, watch: &Watch<'_>) -> Result<()> {
-        let mut rows = Rows::new(Some(0));
+        let mut rows = Rows::new(self.manifest.recipe.buckets.pad_id.unwrap_or(0).try_into().ok());
         table.vocabulary.view(|view| {
             for id in view.ids() {
                 rows.push(view.text(id).filter(|_| !view.is_reserved(id)).as_deref(), view.count(id));

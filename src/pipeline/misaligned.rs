@@ -1,4 +1,4 @@
-//! The list of entities and spans that miss a token boundary, and the warnings about annotations.
+//! The list of entities and spans that miss a token boundary.
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
@@ -6,10 +6,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::remarks::some_names;
 use crate::Result;
-use crate::dataset::manifest::Manifest;
-use crate::dataset::{FolderLayout, MISALIGNED};
 use crate::engine::{Origin, Segment};
 use crate::error::AtPath;
 use crate::fields::Miss;
@@ -55,48 +52,5 @@ impl MisalignedList {
 
     pub fn finish(&mut self) -> Result<()> {
         self.file.as_mut().map_or(Ok(()), |list| list.flush().at(&self.path))
-    }
-}
-
-/// Says where annotations were moved or lost, and where a tag has no id of its own.
-pub(super) fn annotation_warnings(manifest: &Manifest, layout: FolderLayout) -> Vec<String> {
-    let mut warnings = Vec::new();
-    if manifest.recipe.annotations().is_none() {
-        return warnings;
-    }
-    for (name, split) in manifest.splits_in_order() {
-        if split.misaligned > 0 {
-            let what = if split.misaligned == 1 { "entity or span misses" } else { "entities or spans miss" };
-            let (count, list) = (split.misaligned, layout.meta(MISALIGNED));
-            warnings.push(format!("{name}: {count} {what} a token boundary; see {list} and --misaligned"));
-        }
-        for (column, table) in [("feats", "feats_tags"), ("xpos", "xpos_tags"), ("link", "link")] {
-            let Some(used) = split.vocabularies.get(table).filter(|used| used.unknown > 0) else { continue };
-            let tags: Vec<String> = used.commonest_unknown.iter().map(|(tag, _)| tag.clone()).collect();
-            warnings.push(format!(
-                "{name}: in {column}, {} of {} tags hold a value that training lacks, which is written as <UNK>, \
-                 or left out if its whole part is new: {}",
-                used.unknown,
-                used.ids,
-                some_names(&tags[..tags.len().min(3)])
-            ));
-        }
-    }
-    warnings
-}
-
-/// Names the main layers that the input lacks, as it does under the wrong preset. The classes must be in the manifest.
-pub(super) fn warn_of_empty_layers(manifest: &mut Manifest) {
-    if manifest.recipe.annotations().is_none() {
-        return;
-    }
-    // `O` has an id whether or not it is met.
-    for (column, given, what) in [("ner", 1, "an entity"), ("upos", 0, "a tag"), ("deprel", 0, "a relation")]
-    {
-        if manifest.classes.get(column).is_some_and(|classes| classes.len() == given) {
-            manifest
-                .warnings
-                .push(format!("no row has {what} in {column}; check --preset and --annotations"));
-        }
     }
 }

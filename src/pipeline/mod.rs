@@ -13,6 +13,7 @@ mod remarks;
 mod resolve;
 mod sharding;
 mod sources;
+mod splits;
 #[cfg(feature = "stages")]
 pub(crate) mod stages;
 mod tables;
@@ -24,6 +25,6 @@ mod timings;
 mod writers;
 
 pub use job::compile;
-pub(crate) use job::resolve;
 pub use options::{OnProgress, Progress, RunOptions};
+pub(crate) use resolve::resolve;
 pub use tasks::{Stage, Tasks};

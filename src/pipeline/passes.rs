@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::RunOptions;
-use super::job::{Visit, splits};
 use super::ledger::Ledger;
 use super::pool::{Channel, Pool};
 use super::sharding::{Linked, write_shards};
 use super::sources::{Cursor, Piece, Scanned, Sources};
+use super::splits::{Split, splits};
 use super::tally::SplitTally;
 use super::timings::Step;
 use super::writers::Destination;
@@ -18,15 +18,8 @@ use crate::engine::{Depth, Linker, Origin, Plan, Scanner, Segment, SplitPlan};
 use crate::ids::IdMap;
 use crate::read::BlockError;
 
-/// One split of a job.
-#[derive(Clone)]
-pub(super) struct Split {
-    pub name: String,
-    /// The split whose files it reads, which for a holdout is the training split.
-    pub reads: String,
-    pub is_training: bool,
-    pub plan: SplitPlan,
-}
+/// Takes a segment with its number in input order, on any thread.
+pub(super) type Visit<'a> = &'a (dyn Fn(u64, &Segment) -> Result<()> + Sync);
 
 /// What all passes of a job share.
 pub(super) struct Passes<'a> {
@@ -66,7 +59,7 @@ fn scan(piece: Piece, scanner: &mut Option<Scanner>, plan: &Arc<Plan>, split: &S
 
 impl Passes<'_> {
     /// Shows `visit` each segment with its number, on any thread, then gives it to `consume` in input order.
-    fn survey<T: Send>(
+    pub fn survey<T: Send>(
         &mut self,
         split: &Split,
         task: &str,
@@ -113,7 +106,11 @@ impl Passes<'_> {
             match (&mut kept, room.checked_sub(segment.memory())) {
                 (Some(kept), Some(left)) => {
                     room = left;
-                    kept.push(Scanned { source: origin.source, first_line: Some(origin.line), segment: Ok(segment) });
+                    kept.push(Scanned {
+                        source: origin.source,
+                        first_line: Some(origin.line),
+                        segment: Ok(segment),
+                    });
                 }
                 _ => kept = None,
             }
@@ -134,7 +131,8 @@ impl Passes<'_> {
         let linked = Channel::new((Cursor::default(), linking));
         let link = |number, scanned: Scanned, ready: &dyn Fn(Linked)| {
             let look_up = |segment| linker.look_up(segment, split.is_training);
-            let maps = timings.time(Step::LookUp, || scanned.segment.as_ref().map(look_up).unwrap_or_default());
+            let maps =
+                timings.time(Step::LookUp, || scanned.segment.as_ref().map(look_up).unwrap_or_default());
             linked.send(number, (scanned, maps), |(cursor, linking), number, (scanned, mut maps)| {
                 timings.time(Step::Link, || {
                     let (segment, origin) = cursor.place(scanned, sources)?;

@@ -6,6 +6,7 @@ use super::choose::choose_columns;
 use super::inherit::inherit;
 use super::sources::Sources;
 use crate::download::Watch;
+use crate::engine::Plan;
 use crate::fields::{AnyTokenizer, Tokenizers};
 use crate::recipe::{CleanStep, Field, Ids, Recipe, TextField, VocabSpec};
 use crate::text::subword::fetch_tokenizer;
@@ -18,6 +19,38 @@ const BUILT_IN_TOKENIZERS: &str = "en, en-2.3, whitespace, unicode, chars";
 pub(crate) struct Remarks {
     pub warnings: Vec<String>,
     pub hints: Vec<String>,
+}
+
+/// The recipe that `compile` would run, with the columns and label kinds that it would choose.
+pub(crate) fn resolve(recipe: &Recipe, watch: &Watch<'_>) -> Result<(Recipe, Remarks)> {
+    let (Resolved { plan, remarks, .. }, ()) = resolve_job(recipe, watch, |_, _| Ok(()))?;
+    Ok((plan.recipe, remarks))
+}
+
+/// A job with nothing left open.
+pub(super) struct Resolved {
+    pub plan: Plan,
+    pub sources: Sources,
+    /// The dataset whose ids it reuses.
+    pub base: Option<Dataset>,
+    pub remarks: Remarks,
+}
+
+/// `found` sees the sources before any of them is read.
+pub(super) fn resolve_job<T>(
+    recipe: &Recipe,
+    watch: &Watch<'_>,
+    found: impl FnOnce(&Recipe, &mut Sources) -> Result<T>,
+) -> Result<(Resolved, T)> {
+    let (mut recipe, mut remarks) = (recipe.clone(), Remarks::default());
+    recipe.validate()?;
+    let (tokenizers, base) = settle(&mut recipe, watch)?;
+    let mut sources = Sources::find(&recipe)?;
+    let seen = found(&recipe, &mut sources)?;
+    choose(&mut recipe, &sources, &mut remarks)?;
+    let plan = Plan::new(recipe, tokenizers)?;
+    sources.check_columns(&plan)?;
+    Ok((Resolved { plan, sources, base, remarks }, seen))
 }
 
 /// The half of resolving that needs no input: the reused dataset, the tokenizers and the defaults.

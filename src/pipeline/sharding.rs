@@ -1,8 +1,8 @@
 //! The second half of writing a split: emit, route, encode, append. Its two channels keep input order.
 
 use super::RunOptions;
-use super::passes::Split;
 use super::pool::{Channel, Pool, for_each};
+use super::splits::Split;
 use super::timings::{Step, Timings};
 use super::writers::{Cut, Destination, Router};
 use crate::Result;

@@ -269,10 +269,8 @@ impl Cursor {
         let start = Origin { source: scanned.source, row: 0, line: scanned.first_line.unwrap_or(1) };
         let origin = self.next.filter(|next| next.source == scanned.source).unwrap_or(start);
         let source = &sources.list[scanned.source];
-        let segment = scanned.segment.map_err(|error| match error {
-            BlockError::At { line, message } => Error::input(&source.path, Some(origin.line + line), message),
-            BlockError::Other(error) => source.named(error),
-        })?;
+        let segment =
+            scanned.segment.map_err(|error| source.named(error.locate(&source.path, origin.line)))?;
         self.next =
             Some(Origin { row: origin.row + segment.records, line: origin.line + segment.lines, ..origin });
         Ok((segment, origin))

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::RunOptions;
-use super::job::{Resolved, resolve_job};
+use super::resolve::{Resolved, resolve_job};
 use super::tables::linker;
 use crate::bucket::Ladder;
 use crate::download::Watch;

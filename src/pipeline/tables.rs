@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::RunOptions;
 use super::job::{Corpus, Job};
-use super::passes::Split;
+use super::splits::Split;
 use crate::download::Watch;
 use crate::engine::{Growth, Linker, Plan, Table};
 use crate::fields::TablePlan;

@@ -1,7 +1,6 @@
 //! CoNLL-U and CoNLL column files, whose records are sentences: runs of lines between blank ones.
 
 use std::ops::Range;
-use std::path::Path;
 
 use memchr::{memchr, memrchr2};
 
@@ -18,8 +17,7 @@ const DOCUMENT_START: &[u8] = b"-DOCSTART-";
 
 /// Which kind of CoNLL file this is. Unless annotations are `wanted`, only its name can make it one.
 pub(super) fn detect(path: &str, head: &[u8], wanted: bool) -> Option<InputFormat> {
-    let name = Path::new(path).file_name()?.to_string_lossy().to_ascii_lowercase();
-    let extension = name.rsplit('.').find(|part| !matches!(*part, "gz" | "gzip" | "zst" | "zstd"))?;
+    let extension = &super::detect::extension(path).unwrap_or_default()[..];
     let first =
         lines::split(head).map(|line| head[line].trim_ascii()).find(|line| !matches!(line, [] | [b'#', ..]));
     let is_word = |line: &[u8]| line[0].is_ascii_digit() && line.split(|&byte| byte == b'\t').count() == 10;

@@ -54,10 +54,19 @@ pub(super) fn is_parquet(start: &[u8]) -> bool {
         .is_some_and(|rest| rest.iter().take(64).any(|&byte| byte < b'\t' || byte == 0x15))
 }
 
+/// A file's extension in lower case, past those of compression.
+pub(super) fn extension(path: &str) -> Option<String> {
+    let name = Path::new(path).file_name()?.to_string_lossy().to_ascii_lowercase();
+    name.split_once('.')?
+        .1
+        .rsplit('.')
+        .find(|part| !matches!(*part, "gz" | "gzip" | "zst" | "zstd"))
+        .map(str::to_owned)
+}
+
 /// The format of a text file, or None where it may be either a table or plain text.
 pub(super) fn text_format(path: &str, head: &[u8]) -> Option<InputFormat> {
-    let name = Path::new(path).file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
-    let extension = name.rsplit('.').find(|part| !matches!(*part, "gz" | "gzip" | "zst" | "zstd"));
+    let extension = extension(path);
     let head = head.trim_ascii_start();
     let first_line = &head[lines::split(head).next().unwrap_or_default()];
     let opens = |bracket: &[u8], then: &[u8]| {
@@ -66,7 +75,7 @@ pub(super) fn text_format(path: &str, head: &[u8]) -> Option<InputFormat> {
     let is_object = || serde_json::from_slice::<&serde_json::value::RawValue>(first_line).is_ok();
     let is_label = |word: &[u8]| word.starts_with(lines::LABEL_PREFIX.as_bytes());
     let first_word = first_line.split(u8::is_ascii_whitespace).next().unwrap_or_default();
-    Some(match extension.filter(|_| name.contains('.')) {
+    Some(match extension.as_deref() {
         Some("json" | "jsonl" | "ndjson") if opens(b"[", b"{") => InputFormat::Json,
         Some("json") if head.starts_with(b"[") => InputFormat::Json,
         Some("json" | "jsonl" | "ndjson") => InputFormat::Jsonl,

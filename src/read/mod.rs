@@ -28,6 +28,6 @@ pub(crate) use conll::{ANNOTATED_COLUMNS, CONLLU};
 pub(crate) use input::Input;
 pub(crate) use layout::Layout;
 pub(crate) use paths::{expand, expand_with_sizes};
-pub(crate) use record::{Cell, Problem, Record};
+pub(crate) use record::{Cell, Problem, Record, whole_number};
 pub(crate) use source::Fingerprint;
 pub(crate) use span::{Span, Stamp, stamp};

@@ -2,6 +2,16 @@
 
 use std::ops::Range;
 
+/// A whole number, also as pandas (`2.0`) and NumPy (`2.00e+00`) save one from a column of floats.
+pub(crate) fn whole_number(text: &str) -> Option<i128> {
+    // Without its sign, an exponent is as likely to be part of a name, such as the class `1E2`.
+    if text.contains('+') && text.contains(['e', 'E']) {
+        return text.trim().parse().ok().filter(|real: &f64| real.fract() == 0.0).map(|real| real as i128);
+    }
+    let (digits, fraction) = text.trim().split_once('.').unwrap_or((text.trim(), ""));
+    fraction.bytes().all(|digit| digit == b'0').then(|| digits.parse().ok())?
+}
+
 /// Why a record has no cells.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Problem {

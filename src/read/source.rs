@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_rw::{DecodingReader, MalformedError};
@@ -10,6 +10,7 @@ use encoding_rs_rw::{DecodingReader, MalformedError};
 use super::layout::Packing;
 use crate::error::{AtPath, Error, Result};
 use crate::storage::{BlockCache, Location, Object, storage_failure};
+use crate::sync::lock;
 
 /// Reads come in multiples of this, which keeps BLAKE3 on its widest vector path.
 pub(super) const READ_UNIT: usize = 16 << 10;
@@ -66,10 +67,6 @@ fn fetch(path: &str) -> Result<(Stream, Option<Arc<dyn Ranges>>)> {
         return Ok((Box::new(file), None));
     }
     Ok((Box::new(file), Some(Arc::new(Mutex::new(File::open(path).at(path)?)))))
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The stored bytes, checksummed as they pass. One handle is read through the decoders and one is kept.

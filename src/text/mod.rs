@@ -3,3 +3,8 @@
 pub(crate) mod clean;
 pub(crate) mod subword;
 pub(crate) mod tokenize;
+
+/// Python's `str.isspace`.
+pub(crate) fn is_space(character: char) -> bool {
+    character.is_whitespace() || matches!(character, '\x1c'..='\x1f')
+}

@@ -89,3 +89,27 @@ fn other_splits_may_add_classes_or_lack_labels() {
     assert_holds(&out.warnings(), &["dev: label has classes", "c.csv has no column"]);
     assert_eq!(site.compile(&format!("a.csv {WORDS} --no-label")).rows("train")[0].get("label"), None);
 }
+
+#[test]
+fn booleans_are_zero_and_one_however_they_are_spelled() {
+    assert_eq!(labels(&table(&["True", "false", "TRUE", "0"]), ""), (json!([1, 0, 1, 0]), Value::Null));
+    assert_eq!(labels("{\"text\":\"a\",\"label\":true}\n", "").0, json!([1]));
+    assert_eq!(labels(&table(&["true", "half-true"]), "").1, json!(["true", "half-true"]));
+}
+
+#[test]
+fn multi_hot_lists_are_not_taken_for_classes() {
+    for cells in [["[0, 1, 0]", "[1, 1, 0]"], ["[0. 1.]", "[1. 0.]"], ["[True, False]", "[True, True]"]] {
+        let site = Site::with("a.csv", table(&cells));
+        for flags in ["", "--label-kind multi"] {
+            site.refuses(&format!("a.csv {WORDS} {flags}"), 1, &["a 0 or 1 for each class"]);
+        }
+    }
+    assert_eq!(labels(&table(&["[0, 1]", "[1]", "[0, 1]"]), "").0, json!([[0, 1], [1], [0, 1]]));
+}
+
+#[test]
+fn a_class_with_a_well_known_name_does_not_make_a_header() {
+    let file = "review,a\nnews,b\nreview,c\nreview,d\n";
+    assert_eq!(labels(file, "--label 1 --text 2"), (json!([0, 1, 0, 0]), json!(["review", "news"])));
+}

@@ -36,8 +36,10 @@ fn is_from_tool(record: &Entries) -> bool {
     {
         return false;
     }
+    let is_object = |key: &str| record.get(key).is_some_and(|value| value.get().starts_with('{'));
+    let has_example_keys = ["cats", "links", "spans"].into_iter().any(is_object);
     record.iter().any(|(key, value)| match key {
-        "entities" if record.get("id").is_some() => true,
+        "entities" if record.get("id").is_some() && !has_example_keys => true,
         "answer" | "_input_hash" | "_task_hash" | "relations" => true,
         "spans" => value.get().starts_with('['),
         "label" | "labels" => matches!(first_item(value), Some(b'[' | b'{' | b']')),
@@ -155,7 +157,7 @@ impl Annotation {
             "entities" | "ner" => pending.entities = Some(value),
             "spans" => pending.spans = Some(value),
             "links" => pending.links = Some(value),
-            "ids" | "brackets" | "answer" => {}
+            "id" | "ids" | "brackets" | "answer" => {}
             "words" | "orth" => self.forms = self.read_strings("words", value)?,
             "lemmas" | "lemma" => self.layers[Layer::Lemma as usize] = self.read_strings("lemmas", value)?,
             "pos" => self.layers[Layer::Upos as usize] = self.read_strings("pos", value)?,
@@ -233,8 +235,9 @@ impl Annotation {
             }
             let Err(mismatch) = self.locate_words() else { return Ok(()) };
             // The words can stand alone, unless offsets count the characters of the text.
-            let has_offsets = pending.entities.is_some_and(|list| first_item(list) == Some(b'['))
-                || [pending.spans, pending.links].iter().flatten().any(|value| value.get().len() > 2);
+            let has_offsets =
+                pending.entities.is_some_and(|list| matches!(first_item(list), Some(b'[' | b'{')))
+                    || [pending.spans, pending.links].iter().flatten().any(|value| value.get().len() > 2);
             if has_offsets {
                 return Err(mismatch);
             }

@@ -11,7 +11,7 @@ use super::schedule::Schedule;
 use crate::Result;
 use crate::bucket::Lengths;
 use crate::dataset::to_json;
-use crate::pipeline::job::splits;
+use crate::pipeline::splits::splits;
 
 /// In the order they run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -14,9 +14,10 @@ use crate::dataset::manifest::{Manifest, ShardRecord, SourceRecord};
 use crate::engine::{Origin, Segment};
 use crate::error::AtPath;
 use crate::pipeline::RunOptions;
-use crate::pipeline::job::{Corpus, Job, Visit};
-use crate::pipeline::passes::{Linking, Split};
+use crate::pipeline::job::{Corpus, Job};
+use crate::pipeline::passes::{Linking, Visit};
 use crate::pipeline::pool::{Channel, Pool};
+use crate::pipeline::splits::Split;
 use crate::pipeline::tables::{linker, locate_vectors};
 use crate::{Dataset, Result};
 

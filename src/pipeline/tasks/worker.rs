@@ -14,9 +14,9 @@ use crate::engine::{Plan, Scanner};
 use crate::error::AtPath;
 use crate::fields::Tokenizers;
 use crate::pipeline::RunOptions;
-use crate::pipeline::job::splits;
-use crate::pipeline::passes::{Passes, Split};
+use crate::pipeline::passes::Passes;
 use crate::pipeline::sources::{Source, Sources};
+use crate::pipeline::splits::{Split, splits};
 use crate::read::Span;
 use crate::{Error, Result};
 

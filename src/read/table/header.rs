@@ -61,7 +61,8 @@ pub(super) fn header_by_name(rows: &[SampleRow], requested: &[String]) -> Option
     let is_candidate = |row: &SampleRow| match names(row) {
         0 => false,
         1 => {
-            !row.cells.iter().any(|cell| is_numeric(cell)) || row.cells.iter().any(|cell| is_requested(cell))
+            row.cells.iter().any(|cell| is_requested(cell))
+                || !row.cells.iter().any(|cell| is_numeric(cell)) && !names_a_class(row, rows)
         }
         _ => true,
     };
@@ -80,6 +81,21 @@ pub(super) fn header_by_name(rows: &[SampleRow], requested: &[String]) -> Option
     // A title such as `Review` or `Title,My data` gives way to a fuller header.
     let fuller = |&index: &usize| names(&rows[index]) > names(&rows[first]) && names(&rows[first]) == 1;
     Some(candidates.find(fuller).unwrap_or(first))
+}
+
+/// Whether a well-known name comes again in its column beside other values, as `review` does among labels.
+fn names_a_class(row: &SampleRow, rows: &[SampleRow]) -> bool {
+    let is_other = |other: &&SampleRow| {
+        other.line > row.line
+            && other.filled() > 1
+            && other.cells != row.cells
+            && !other.cells.iter().any(|cell| is_numeric(cell))
+    };
+    let mut names = (0..row.cells.len()).filter(|index| is_well_known(row.cell(*index)));
+    row.filled() > 1
+        && names.any(|index| {
+            rows.iter().filter(is_other).filter(|other| other.cell(index) == row.cell(index)).count() > 1
+        })
 }
 
 /// The first row that is not a lone title over a wider table.

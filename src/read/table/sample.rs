@@ -39,16 +39,15 @@ impl SampleRow {
     }
 }
 
-/// `2`, ` -1 ` or `2.0`.
 pub(super) fn is_whole_number(cell: &str) -> bool {
-    let (whole, fraction) = cell.trim().split_once('.').unwrap_or((cell.trim(), ""));
-    whole.parse::<i64>().is_ok() && fraction.bytes().all(|digit| digit == b'0')
+    crate::read::whole_number(cell).is_some()
 }
 
 /// A number or a list of numbers, in any common spelling.
 pub(super) fn is_numeric(cell: &str) -> bool {
-    cell.bytes().any(|byte| byte.is_ascii_digit())
-        && cell.bytes().all(|byte| byte.is_ascii_digit() || b"+-., []".contains(&byte))
+    is_whole_number(cell)
+        || cell.bytes().any(|byte| byte.is_ascii_digit())
+            && cell.bytes().all(|byte| byte.is_ascii_digit() || b"+-., []".contains(&byte))
 }
 
 /// Whether a cell starts with digits and then another likely delimiter.

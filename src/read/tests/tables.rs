@@ -55,6 +55,7 @@ fn text_is_never_retyped_or_cut() {
         );
     }
     assert_eq!(file("a.csv").rows("1,hello\n0,review\n"), ["1|hello", "0|review"]);
+    assert_eq!(file("a.csv").rows("2.0e+00,a\n1.0e+00,b\n"), ["2.0e+00|a", "1.0e+00|b"]);
     assert_eq!(file("a.csv").rows(" 2 ,a\n2.0,b\n"), [" 2 |a", "2.0|b"]);
 }
 

@@ -6,6 +6,7 @@ use std::mem;
 use memchr::memchr;
 
 use super::{CleanCounts, Splicer, entities, escapes};
+use crate::text::is_space;
 
 thread_local! {
     static SPARE: RefCell<String> = const { RefCell::new(String::new()) };
@@ -38,23 +39,19 @@ fn join(cells: &[&str], out: &mut String) {
         [first, second, body, ..] => (first, second, body),
     };
     out.clear();
-    let first = first.trim_start_matches(is_python_space);
+    let first = first.trim_start_matches(is_space);
     if first.is_empty() {
-        out.push_str(second.trim_start_matches(is_python_space));
+        out.push_str(second.trim_start_matches(is_space));
     } else {
         out.extend([first, " ", second]);
     }
-    out.truncate(out.trim_end_matches(is_python_space).len());
+    out.truncate(out.trim_end_matches(is_space).len());
     if !out.is_empty() && !out.ends_with(['.', '?', '!']) {
         out.push('.');
     }
     if !body.is_empty() {
-        out.extend([" ", body.trim_matches(is_python_space)]);
+        out.extend([" ", body.trim_matches(is_space)]);
     }
-}
-
-fn is_python_space(character: char) -> bool {
-    character.is_whitespace() || matches!(character, '\x1C'..='\x1F')
 }
 
 /// Deletes everything from a `<` to the next `>`, unless nothing lies between them.

@@ -2,12 +2,9 @@
 
 use std::ops::Range;
 
-const BLOCK: usize = 64;
+use crate::text::is_space;
 
-/// Python's `str.isspace`.
-pub(super) fn is_space(character: char) -> bool {
-    character.is_whitespace() || matches!(character, '\x1c'..='\x1f')
-}
+const BLOCK: usize = 64;
 
 /// The byte ranges of a text's chunks, found a block at a time in masks of one bit per byte.
 pub(super) struct Chunks<'a> {

@@ -7,9 +7,10 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::affixes::{Scratch, Sink};
 use super::cache::{Cache, Probe};
-use super::chunks::{Chunks, is_space};
+use super::chunks::Chunks;
 use super::symbols::Symbols;
 use super::{Splitter, Token, Tokenizer};
+use crate::text::is_space;
 use crate::{Error, Result};
 
 /// Keeps symbol numbers and cache offsets within 32 bits.

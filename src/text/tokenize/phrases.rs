@@ -5,10 +5,10 @@ use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 
-use super::chunks::is_space;
 use super::rule_file::RuleFile;
 use super::symbols::Symbols;
 use super::token::Token;
+use crate::text::is_space;
 
 /// A trie of token sequences, whose root is node 0.
 #[derive(Default)]

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
-use super::chunks::is_space;
 use super::token::{Punctuation, Token};
+use crate::text::is_space;
 
 #[derive(Clone)]
 pub(super) struct Symbols {

@@ -2,9 +2,9 @@
 
 use foldhash::HashSet;
 
-use super::chunks::is_space;
 use super::pattern::CharSet;
 use super::rule_file::RuleFile;
+use crate::text::is_space;
 
 const SPACE: u32 = 1;
 const PUNCTUATION: u32 = 2;

@@ -2,7 +2,7 @@
 
 use fancy_regex::Regex;
 
-use crate::text::tokenize::chunks::is_space;
+use crate::text::is_space;
 use crate::text::tokenize::pattern::{CharSet, Node};
 use crate::text::tokenize::rule_file::RuleFile;
 

@@ -7,7 +7,8 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use super::plain::{self, Plain};
 use super::{lexer, words};
-use crate::text::tokenize::chunks::{Chunks, is_space};
+use crate::text::is_space;
+use crate::text::tokenize::chunks::Chunks;
 use crate::text::tokenize::pattern::{Builder, CharSet, Matcher, Node, States};
 use crate::text::tokenize::{ENGLISH, ENGLISH_2_3};
 
