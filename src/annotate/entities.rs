@@ -1,26 +1,9 @@
 //! Entities, span groups and links: tying them to words, and carrying them over to tokens.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
 use super::align::Alignment;
 use super::annotation::{Annotation, Layer, Mention, Reason, Span};
 use super::locate::excerpt;
-
-/// What becomes of an entity or span that starts or ends inside a token.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Misaligned {
-    /// Its tokens get no tag.
-    #[default]
-    Missing,
-    /// It takes in every token it touches.
-    Expand,
-    /// It keeps the tokens that are wholly inside it.
-    Contract,
-    /// The record is rejected.
-    Reject,
-}
+use crate::recipe::Misaligned;
 
 /// The run of `units` that overlap `bytes`.
 fn touched(units: &[Span], bytes: Span) -> Span {

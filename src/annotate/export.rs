@@ -4,8 +4,8 @@ use serde_json::{Map, Value, json};
 
 use super::align::Alignment;
 use super::annotation::{Annotation, Layer, Span};
-use super::entities::{Carried, Misaligned, Owner};
-use super::tags::TagScheme;
+use super::entities::{Carried, Owner};
+use crate::recipe::{Misaligned, TagScheme};
 
 /// Features in spaCy's order: by name, and a feature's values by value.
 fn sorted_features(features: &str) -> String {

@@ -22,6 +22,5 @@ pub use annotation::Annotation;
 pub(crate) use annotation::{Layer, Reason, Span, is_blank};
 pub use api::Entity;
 pub(crate) use conll::ConllColumns;
-pub(crate) use entities::{Carried, Misaligned, Owner};
+pub(crate) use entities::{Carried, Owner};
 pub(crate) use json::Verdict;
-pub(crate) use tags::TagScheme;

@@ -1,21 +1,8 @@
 //! Entity tags: IOB1, IOB2, BILUO and BIOES in; BILUO or IOB2 out.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
 use super::annotation::{Annotation, Mention, Reason, Span, check_label};
 use super::locate::excerpt;
-
-/// How entities are written as one tag per token.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum TagScheme {
-    /// Begin, in, last, unit and out.
-    #[default]
-    Biluo,
-    /// Begin, in and out.
-    Iob2,
-}
+use crate::recipe::TagScheme;
 
 impl TagScheme {
     /// The start of the tag of `token`, one of an entity's `tokens`.

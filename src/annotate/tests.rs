@@ -3,6 +3,7 @@ use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 
 use super::*;
+use crate::recipe::{Misaligned, TagScheme};
 
 fn json(record: serde_json::Value) -> Annotation {
     Annotation::from_json(&record.to_string()).unwrap()

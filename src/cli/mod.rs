@@ -1,4 +1,4 @@
-//! The `shardwright` command: a file for each subcommand, and no logic of its own.
+//! The `shardwright` command: a file for each subcommand. Only this code prints or exits.
 
 mod compile;
 mod completions;

@@ -7,13 +7,13 @@ use std::sync::{Arc, Mutex};
 
 use serde::Deserialize;
 
-use super::manifest::{FORMAT_VERSION, FileRecord, Manifest};
+use super::manifest::{FORMAT_VERSION, FileRecord, Manifest, ShardRecord};
 use super::{FolderLayout, MANIFEST, vocab_file};
 use crate::error::AtPath;
 use crate::fields::{AnyTokenizer, Tokenizers};
 use crate::ids::Vocabulary;
 use crate::recipe::Recipe;
-use crate::shard::digest;
+use crate::shard::{ShardReader, digest};
 use crate::storage::Location;
 use crate::sync::lock;
 use crate::{Error, Result};
@@ -204,6 +204,24 @@ impl Dataset {
             })?;
         }
         Ok(tokenizers.clone())
+    }
+
+    /// Opens a shard whose columns and row count are those of the manifest.
+    pub(crate) fn open_shard(&self, shard: &ShardRecord) -> Result<ShardReader> {
+        let path = self.path().join(&shard.file.path);
+        let reader = ShardReader::open(&path, self.manifest().recipe.output.format)?;
+        let rows = reader.group_rows().iter().sum::<usize>() as u64;
+        let schema = self.manifest().schema();
+        // MindRecord keeps its columns in an order of its own.
+        if reader.columns().len() != schema.len()
+            || !schema.iter().all(|column| reader.columns().contains(column))
+        {
+            Err(Error::dataset(path, "its columns are not those of the manifest"))
+        } else if rows != shard.rows {
+            Err(Error::dataset(path, format!("it holds {rows} rows, and the manifest says {}", shard.rows)))
+        } else {
+            Ok(reader)
+        }
     }
 
     /// The path of one of its files, once that is known to be whole.

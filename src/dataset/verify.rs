@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use super::manifest::{ShardRecord, SplitRecord};
+use super::manifest::SplitRecord;
 use super::{Dataset, FolderLayout, MANIFEST, REJECTS};
 use crate::error::AtPath;
-use crate::shard::ShardReader;
 use crate::storage::{Location, storage_failure};
 use crate::{Error, Result};
 
@@ -46,24 +45,6 @@ impl Dataset {
         }
         let list: String = faults.iter().map(|fault| format!("\n  {fault}")).collect();
         Err(Error::dataset(self.path(), format!("the dataset is damaged:{list}")))
-    }
-
-    /// Opens a shard whose columns and row count are those of the manifest.
-    pub(crate) fn open_shard(&self, shard: &ShardRecord) -> Result<ShardReader> {
-        let path = self.path().join(&shard.file.path);
-        let reader = ShardReader::open(&path, self.manifest().recipe.output.format)?;
-        let rows = reader.group_rows().iter().sum::<usize>() as u64;
-        let schema = self.manifest().schema();
-        // MindRecord keeps its columns in an order of its own.
-        if reader.columns().len() != schema.len()
-            || !schema.iter().all(|column| reader.columns().contains(column))
-        {
-            Err(Error::dataset(path, "its columns are not those of the manifest"))
-        } else if rows != shard.rows {
-            Err(Error::dataset(path, format!("it holds {rows} rows, and the manifest says {}", shard.rows)))
-        } else {
-            Ok(reader)
-        }
     }
 
     fn check_ledger(&self, name: &str, split: &SplitRecord) -> Result<()> {

@@ -10,8 +10,6 @@ use super::lines;
 use super::record::{Cells, Record, Slot};
 use crate::recipe::InputFormat;
 
-/// The columns of an annotated file: the whole record, and the name of its syntax where that is not JSON.
-pub(crate) const ANNOTATED_COLUMNS: [&str; 2] = ["*", "*syntax"];
 pub(crate) const CONLLU: &str = "conllu";
 
 const DOCUMENT_START: &[u8] = b"-DOCSTART-";

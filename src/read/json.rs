@@ -10,9 +10,9 @@ use serde_json::value::RawValue;
 
 use super::block::{BlockError, Chunk, Visit};
 use super::columns::{Columns, MAX_COLUMNS, same_name};
-use super::conll::ANNOTATED_COLUMNS;
 use super::lines;
 use super::record::{Cells, Problem, Record, Slot};
+use crate::recipe::ANNOTATED_COLUMNS;
 
 const MAX_NESTING: usize = 128;
 /// Bounds on the keys that are listed as columns.

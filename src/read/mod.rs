@@ -24,7 +24,7 @@ mod text_file;
 
 pub(crate) use block::{Block, BlockError};
 pub(crate) use columns::{Role, Wanted};
-pub(crate) use conll::{ANNOTATED_COLUMNS, CONLLU};
+pub(crate) use conll::CONLLU;
 pub(crate) use input::Input;
 pub(crate) use layout::Layout;
 pub(crate) use paths::{expand, expand_with_sizes};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::block::{Block, Chunk, Content, Parser, check_size};
 use super::columns::{Columns, MAX_COLUMNS, Role, Wanted, position};
-use super::conll::{self, ANNOTATED_COLUMNS, Sentences};
+use super::conll::{self, Sentences};
 use super::cutter::{Cut, Cutter, ReadFailure};
 use super::layout::Layout;
 use super::record::{Problem, Record};
@@ -13,7 +13,7 @@ use super::span::{Span, share};
 use super::table::{Sample, Table, find_heading};
 use super::{detect, json, lines};
 use crate::error::{Error, Result};
-use crate::recipe::{InputFormat, ReadOptions};
+use crate::recipe::{ANNOTATED_COLUMNS, InputFormat, ReadOptions};
 
 /// How much of a file decides its layout, unless it holds fewer than [`HEAD_LINES`].
 const HEAD_BYTES: usize = 1 << 20;

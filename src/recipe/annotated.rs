@@ -5,9 +5,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Overflow, Recipe, TextField};
-use crate::annotate::{Misaligned, TagScheme};
-use crate::read::ANNOTATED_COLUMNS;
 use crate::{Error, Result};
+
+/// The columns of an annotated file: the whole record, and the name of its syntax where that is not JSON.
+pub(crate) const ANNOTATED_COLUMNS: [&str; 2] = ["*", "*syntax"];
 
 /// One kind of annotation, written as the column of that name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum)]
@@ -36,6 +37,32 @@ pub(crate) enum LabelPieces {
     #[default]
     First,
     All,
+}
+
+/// How entities are written as one tag per token.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum TagScheme {
+    /// Begin, in, last, unit and out.
+    #[default]
+    Biluo,
+    /// Begin, in and out.
+    Iob2,
+}
+
+/// What becomes of an entity or span that starts or ends inside a token.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Misaligned {
+    /// Its tokens get no tag.
+    #[default]
+    Missing,
+    /// It takes in every token it touches.
+    Expand,
+    /// It keeps the tokens that are wholly inside it.
+    Contract,
+    /// The record is rejected.
+    Reject,
 }
 
 /// Makes a text field read whole annotated records, and write their annotations beside its ids.

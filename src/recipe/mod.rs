@@ -16,7 +16,9 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use annotated::{AnnotationLayer, Annotations, LabelPieces};
+pub(crate) use annotated::{
+    ANNOTATED_COLUMNS, AnnotationLayer, Annotations, LabelPieces, Misaligned, TagScheme,
+};
 pub(crate) use buckets::{Buckets, Edges, MAX_EDGE, Overflow, Pad, length_list};
 pub(crate) use fields::{Field, Ids, KeepField, LabelField, LabelKind, TextField, VocabOrder, VocabSpec};
 pub(crate) use flags::Flags;

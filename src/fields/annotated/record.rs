@@ -6,12 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Settings;
 use crate::Result;
-use crate::annotate::{
-    Alignment, Annotation, Carried, ConllColumns, Layer, Misaligned, Span, Verdict, is_blank,
-};
+use crate::annotate::{Alignment, Annotation, Carried, ConllColumns, Layer, Span, Verdict, is_blank};
 use crate::fields::{Cells, Notes, Refusal};
 use crate::read::{CONLLU, Cell};
-use crate::recipe::AnnotationLayer;
+use crate::recipe::{AnnotationLayer, Misaligned};
 use crate::text::subword::Subwords;
 use crate::text::tokenize::{Lexer, Token};
 
