@@ -60,7 +60,7 @@ pub fn with_keywords(recipe: Recipe, keywords: &Map<String, Value>) -> Result<Re
         }
     }
     let flags = command.try_get_matches_from(words).and_then(|matches| Flags::from_arg_matches(&matches));
-    let mut recipe = flags.map_err(explain)?.apply(recipe)?;
+    let mut recipe = flags.map_err(Flags::explain)?.apply(recipe)?;
     if classes.is_some()
         && let Some(field) = recipe.fields.iter_mut().find(|field| field.label().is_some())
         && let Some((kind, label)) = field.label()
@@ -80,12 +80,6 @@ fn word(keyword: &str, value: &Value) -> Result<String> {
         Value::Number(number) => Ok(number.to_string()),
         _ => Err(Error::usage(format!("{keyword} takes text or numbers, not {value}"))),
     }
-}
-
-fn explain(error: clap::Error) -> Error {
-    let text = error.render().to_string();
-    let message = text.split("\nUsage:").next().unwrap_or_default();
-    Error::usage(message.trim_start_matches("error: ").trim_end())
 }
 
 #[cfg(test)]

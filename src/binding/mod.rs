@@ -19,16 +19,8 @@ pub fn starting_recipe(
     preset: Option<&str>,
     inputs: &[(String, String)],
 ) -> Result<Recipe> {
-    let mut recipe = match (file, preset) {
-        (Some(_), Some(_)) => return Err(Error::usage("give a recipe or a preset, not both")),
-        (Some(file), None) => Recipe::from_file(file)?,
-        (None, Some(name)) => Recipe::preset(name)?,
-        (None, None) => Recipe::default(),
-    };
-    if !inputs.is_empty() {
-        recipe.inputs.splits.clear();
-    }
-    Ok(inputs.iter().fold(recipe, |recipe, (split, path)| recipe.with_input(split, path)))
+    let inputs: Vec<_> = inputs.iter().map(|(split, path)| (split.as_str(), path.as_str())).collect();
+    Recipe::starting_from(file.as_deref(), preset, &inputs)
 }
 
 /// The bytes that text such as `256MB` stands for.

@@ -77,19 +77,8 @@ struct RunArgs {
 
 impl JobArgs {
     pub fn into_recipe(self) -> Result<Recipe> {
-        let mut recipe = match (self.recipe, self.preset) {
-            (Some(file), _) => Recipe::from_file(file)?,
-            (_, Some(name)) => Recipe::preset(&name)?,
-            _ => Recipe::default(),
-        };
-        if !self.inputs.is_empty() {
-            recipe.inputs.splits.clear();
-        }
-        let recipe = self.inputs.iter().fold(recipe, |recipe, input| {
-            let (split, path) = split_and_path(input);
-            recipe.with_input(split, path)
-        });
-        self.flags.apply(recipe)
+        let inputs: Vec<_> = self.inputs.iter().map(|input| split_and_path(input)).collect();
+        self.flags.apply(Recipe::starting_from(self.recipe.as_deref(), self.preset.as_deref(), &inputs)?)
     }
 }
 

@@ -2,7 +2,6 @@
 
 use super::compile::JobArgs;
 use super::terminal::{attend, print};
-use crate::download::Watch;
 use crate::pipeline::resolve;
 use crate::report::starter_recipe;
 use crate::{Result, RunOptions};
@@ -20,10 +19,8 @@ pub(super) struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let given = self.job.into_recipe()?;
-        let (resolved, remarks) = attend(RunOptions::default(), false, |options| {
-            let progress = |task: &str, done, total| options.report(task, done, total);
-            resolve(&given, &Watch { cancel: &options.cancel, progress: &progress })
-        })?;
+        let (resolved, remarks) =
+            attend(RunOptions::default(), false, |options| options.watch(|watch| resolve(&given, watch)))?;
         print(&starter_recipe(&given, &resolved, &[remarks.warnings, remarks.hints].concat())?)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use super::layout::split_folder;
 use super::manifest::{ColumnRecord, Manifest};
 use crate::recipe::{ShardFormat, word_for};
 use crate::shard::ColumnType;
@@ -41,8 +42,12 @@ pub(crate) fn card(manifest: &Manifest) -> String {
     if manifest.recipe.output.format == ShardFormat::Parquet {
         card.push_str("---\nconfigs:\n- config_name: default\n  data_files:\n");
         for (name, _) in splits.iter().filter(|(_, split)| split.rows.written > 0) {
-            let _ =
-                writeln!(card, "  - split: {}\n    path: \"data/split={name}/*/*.parquet\"", quoted(name));
+            let _ = writeln!(
+                card,
+                "  - split: {}\n    path: \"{}/*/*.parquet\"",
+                quoted(name),
+                split_folder(name)
+            );
         }
         card.push_str("dataset_info:\n  features:\n");
         card.extend(manifest.columns.iter().map(|column| feature(manifest, column)));

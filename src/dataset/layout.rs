@@ -6,6 +6,14 @@ pub(crate) const MISALIGNED: &str = "misaligned.jsonl";
 pub(crate) const EMBEDDINGS: &str = "embeddings.npy";
 pub(crate) const CARD: &str = "README.md";
 pub(crate) const SUCCESS: &str = "data/_SUCCESS";
+/// The entry that makes a folder a dataset to its readers.
+pub(super) const DATA: &str = "data";
+/// Everything at the top of a dataset that has a folder of its own.
+pub(super) const ENTRIES: [&str; 3] = [CARD, FolderLayout::Partitioned.meta_folder(), DATA];
+
+pub(super) fn split_folder(split: &str) -> String {
+    format!("{DATA}/split={split}")
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum FolderLayout {
@@ -17,7 +25,7 @@ pub(crate) enum FolderLayout {
 }
 
 impl FolderLayout {
-    pub fn meta_folder(self) -> &'static str {
+    pub const fn meta_folder(self) -> &'static str {
         match self {
             Self::Partitioned => "_meta",
             Self::Script => "shardwright_meta",
@@ -32,7 +40,7 @@ impl FolderLayout {
     pub fn shard(self, split: &str, bucket: u32, number: &str, extension: &str) -> String {
         match self {
             Self::Partitioned => {
-                format!("data/split={split}/bucket={bucket}/{split}-{number}.{extension}")
+                format!("{}/bucket={bucket}/{split}-{number}.{extension}", split_folder(split))
             }
             Self::Script => format!("{split}_dataset_bs_{bucket}.{extension}"),
         }

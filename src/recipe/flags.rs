@@ -230,11 +230,14 @@ fn non_empty(list: Vec<String>) -> Option<Vec<String>> {
 
 impl Flags {
     pub fn from_words(words: impl IntoIterator<Item: AsRef<str>>) -> Result<Self> {
-        Self::try_parse_from(words.into_iter().map(|word| word.as_ref().to_owned())).map_err(|error| {
-            let text = error.render().to_string();
-            let message = text.split("\nUsage:").next().unwrap_or_default();
-            Error::usage(message.trim_start_matches("error: ").trim_end())
-        })
+        Self::try_parse_from(words.into_iter().map(|word| word.as_ref().to_owned())).map_err(Self::explain)
+    }
+
+    /// The parser's message without the usage line, which is that of no real command.
+    pub fn explain(error: clap::Error) -> Error {
+        let text = error.render().to_string();
+        let message = text.split("\nUsage:").next().unwrap_or_default();
+        Error::usage(message.trim_start_matches("error: ").trim_end())
     }
 
     pub fn apply(self, mut recipe: Recipe) -> Result<Recipe> {

@@ -139,6 +139,24 @@ impl Recipe {
         }
     }
 
+    /// A recipe file, a preset or the default, with these splits and paths in place of its own if there are any.
+    pub(crate) fn starting_from(
+        file: Option<&Path>,
+        preset: Option<&str>,
+        inputs: &[(&str, &str)],
+    ) -> Result<Self> {
+        let mut recipe = match (file, preset) {
+            (Some(_), Some(_)) => return Err(Error::usage("give a recipe or a preset, not both")),
+            (Some(file), None) => Self::from_file(file)?,
+            (None, Some(name)) => Self::preset(name)?,
+            (None, None) => Self::default(),
+        };
+        if !inputs.is_empty() {
+            recipe.inputs.splits.clear();
+        }
+        Ok(inputs.iter().fold(recipe, |recipe, (split, path)| recipe.with_input(split, path)))
+    }
+
     /// Adds a file, folder or glob to a split.
     #[must_use]
     pub fn with_input(mut self, split: &str, path: &str) -> Self {

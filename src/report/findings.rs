@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::rejects::Reason;
 use super::survey::{IdKind, IdUse, Label, Survey};
-use super::text::{counted, grouped};
+use super::text::{counted, grouped, share};
 use super::walk::has_places;
 use crate::bucket::{Ladder, Lengths};
 use crate::dataset::manifest::{Manifest, SplitRecord};
@@ -52,10 +52,6 @@ pub(super) fn findings(manifest: &Manifest, survey: &Survey) -> Vec<Finding> {
     all.vectors();
     all.found.sort_by_key(|finding| finding.level);
     all.found
-}
-
-fn share(part: u64, whole: u64) -> f64 {
-    part as f64 * 100.0 / whole.max(1) as f64
 }
 
 /// The percentage of cells that these buckets would pad.

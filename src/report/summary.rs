@@ -66,12 +66,7 @@ pub(super) fn inputs(manifest: &Manifest) -> Vec<String> {
         let kind = field.label().and_then(|(kind, _)| kind).map(|kind| format!(", as {}", word_for(kind)));
         lines.push(format!("{} from {columns}{}", field.name(), kind.unwrap_or_default()));
     }
-    if manifest
-        .recipe
-        .fields
-        .iter()
-        .all(|field| field.label().is_none() && matches!(field, Field::Text(_) | Field::Keep(_)))
-    {
+    if manifest.recipe.fields.iter().all(|field| field.label().is_none()) {
         lines.push("no label".into());
     }
     lines

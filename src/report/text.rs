@@ -68,8 +68,13 @@ pub(super) fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
 }
 
+/// `part` as a percentage of `whole`, which may be 0.
+pub(super) fn share(part: u64, whole: u64) -> f64 {
+    part as f64 * 100.0 / whole.max(1) as f64
+}
+
 pub(super) fn percent(part: u64, whole: u64) -> String {
-    format!("{:.1}%", part as f64 * 100.0 / whole.max(1) as f64)
+    format!("{:.1}%", share(part, whole))
 }
 
 pub(super) fn size(bytes: u64) -> String {

@@ -20,8 +20,6 @@ use super::{Key, Object, if_found};
 use crate::error::{AtPath, Error, Result};
 
 const CLAIM: &str = ".shardwright-claim";
-const SUCCESS: &str = "data/_SUCCESS";
-const MANIFEST: &str = "_meta/manifest.json";
 /// S3's limit for one request.
 const DELETES_AT_ONCE: usize = 1000;
 
@@ -39,9 +37,20 @@ pub(crate) fn staging_folder(prefix: &Key) -> Result<PathBuf> {
     Ok(folder.join(&blake3::hash(name.as_bytes()).to_hex()[..32]))
 }
 
+/// What a run writes under its prefix.
+pub(crate) struct Contents {
+    /// The files and folders at the top.
+    pub entries: &'static [&'static str],
+    /// The sign of success, which is written last but one.
+    pub success: &'static str,
+    /// The file that commits the run.
+    pub manifest: String,
+}
+
 /// The sole right to write under a prefix. Dropping it uncommitted removes what was written.
 pub(crate) struct Claim {
     prefix: Key,
+    contents: Contents,
     /// The local folder that files come from.
     root: PathBuf,
     receipt: PathBuf,
@@ -60,17 +69,17 @@ enum OnDrop {
 
 impl Claim {
     /// The caller holds a local lock that every run with this `receipt` takes.
-    pub fn take(prefix: Key, root: &Path, receipt: PathBuf) -> Result<Self> {
+    pub fn take(prefix: Key, root: &Path, receipt: PathBuf, contents: Contents) -> Result<Self> {
         let url = prefix.url();
         let kept = if_found(fs::read(&receipt)).at(&receipt)?.filter(|token| !token.is_empty());
         let random = || RandomState::new().hash_one(std::process::id());
         let token = kept.unwrap_or_else(|| format!("{:016x}{:016x}\n", random(), random()).into()).into();
         let (root, uploads) = (root.to_owned(), Uploads::new());
-        let mut claim = Self { prefix, root, receipt, token, uploads, on_drop: OnDrop::Leave };
+        let mut claim = Self { prefix, contents, root, receipt, token, uploads, on_drop: OnDrop::Leave };
         // A listing comes first, since only its answer says why a bucket cannot be used.
         let mut names = claim.prefix.first_files(2).at(&url)?;
         if !names.is_empty() && claim.is_held().at(&url)? {
-            if claim.has(MANIFEST).at(&url)? {
+            if claim.has(&claim.contents.manifest).at(&url)? {
                 claim.on_drop = OnDrop::Release;
             } else {
                 claim.clear().at(&url)?;
@@ -105,7 +114,7 @@ impl Claim {
                 let name = format!("{folder}{}", entry.file_name().display());
                 if entry.path().is_dir() {
                     folders.push(name + "/");
-                } else if name != SUCCESS && name != MANIFEST {
+                } else if name != self.contents.success && name != self.contents.manifest {
                     self.send(&name, cancel)?;
                 }
             }
@@ -114,16 +123,17 @@ impl Claim {
     }
 
     pub fn commit(mut self) -> Result<()> {
-        let (url, never, manifest) = (self.prefix.url(), AtomicBool::new(false), self.root.join(MANIFEST));
+        let (url, never, manifest) =
+            (self.prefix.url(), AtomicBool::new(false), self.root.join(&self.contents.manifest));
         let manifest = fs::read(&manifest).at(&manifest)?;
         self.flush(&never)?;
         if !self.is_held().at(&url)? {
             return Err(self.refusal("this run's claim was removed while it wrote; nothing was published"));
         }
-        self.send(SUCCESS, &never)?;
+        self.send(self.contents.success, &never)?;
         self.uploads.finish(&never)?;
         self.on_drop = OnDrop::Leave;
-        if !self.create(MANIFEST, manifest.into()).at(&url)? {
+        if !self.create(&self.contents.manifest, manifest.into()).at(&url)? {
             return Err(self.refusal("another program wrote a manifest here during this run"));
         }
         self.on_drop = OnDrop::Release;
@@ -133,7 +143,7 @@ impl Claim {
     fn require_empty(&self, names: &[(String, u64)]) -> Result<()> {
         let url = self.prefix.url();
         let Some((name, _)) = names.iter().find(|(name, _)| name != CLAIM) else { return Ok(()) };
-        Err(if self.has(MANIFEST).at(&url)? {
+        Err(if self.has(&self.contents.manifest).at(&url)? {
             self.refusal(
                 "already holds a dataset, which object storage cannot replace at once; choose another --out",
             )
@@ -189,9 +199,10 @@ impl Claim {
     /// Removes what a run writes, its sign of success first.
     fn clear(&self) -> io::Result<()> {
         let is_ours =
-            |name: &String| name.starts_with("data/") || name.starts_with("_meta/") || name == "README.md";
+            |name: &String| self.contents.entries.iter().any(|entry| Path::new(name).starts_with(entry));
         let names: Vec<_> = self.prefix.files()?.into_iter().map(|(name, _)| name).filter(is_ours).collect();
-        let (first, rest): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| name == SUCCESS);
+        let (first, rest): (Vec<_>, Vec<_>) =
+            names.into_iter().partition(|name| name == self.contents.success);
         first.chunks(1).chain(rest.chunks(DELETES_AT_ONCE)).try_for_each(|names| self.delete(names))
     }
 

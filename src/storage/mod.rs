@@ -15,7 +15,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
-pub(crate) use claim::{Claim, staging_folder};
+pub(crate) use claim::{Claim, Contents, staging_folder};
 pub(crate) use failure::storage_failure;
 pub(crate) use key::{Key, is_url};
 pub(crate) use object::{BlockCache, Object};

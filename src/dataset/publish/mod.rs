@@ -14,14 +14,11 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 
-use super::{FolderLayout, MANIFEST};
+use super::layout::{DATA, ENTRIES, FolderLayout, MANIFEST, SUCCESS};
 use crate::error::{AtPath, Error, Result};
-use crate::storage::{Claim, Key, Location, staging_folder};
+use crate::storage::{Claim, Contents, Key, Location, staging_folder};
 use target::{Content, Target};
 use workspace::Workspace;
-
-/// The entry that makes a folder a dataset to its readers.
-const DATA: &str = "data";
 
 /// Output that nobody sees yet. Dropping it unpublished removes it.
 pub(crate) struct Staging {
@@ -58,8 +55,10 @@ impl Staging {
             ));
         }
         let mut staging = Self::for_prefix(out, &prefix)?;
+        let manifest = FolderLayout::Partitioned.meta(MANIFEST);
+        let contents = Contents { entries: &ENTRIES, success: SUCCESS, manifest };
         staging.claim =
-            Some(Claim::take(prefix, &staging.root, staging.target.path.with_extension("claim"))?);
+            Some(Claim::take(prefix, &staging.root, staging.target.path.with_extension("claim"), contents)?);
         Ok(staging)
     }
 
@@ -148,7 +147,7 @@ impl Staging {
             Content::Dataset { alone: true } if self.can_stand_in && !self.target.holds_current_folder() => {
                 self.workspace.exchange_whole()
             }
-            Content::Dataset { .. } | Content::Empty => self.workspace.swap_entries(&target::ENTRIES, DATA),
+            Content::Dataset { .. } | Content::Empty => self.workspace.swap_entries(&ENTRIES, DATA),
         }
     }
 

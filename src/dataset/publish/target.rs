@@ -9,11 +9,9 @@ use std::path::{self, Path, PathBuf};
 use rustix::fs::{Access, access};
 use serde::de::IgnoredAny;
 
-use super::{DATA, disk, workspace};
+use super::{disk, workspace};
+use crate::dataset::layout::{ENTRIES, FolderLayout, MANIFEST};
 use crate::error::{AtPath, Error, Result};
-
-/// Everything at the top of a dataset.
-pub(super) const ENTRIES: [&str; 3] = ["README.md", "_meta", DATA];
 
 /// What systems put in a folder unasked. It does not count as content, and is left where it is.
 const BYSTANDERS: [&str; 2] = ["lost+found", ".DS_Store"];
@@ -109,7 +107,9 @@ impl Target {
     }
 
     fn has_manifest(&self) -> bool {
-        let Ok(file) = File::open(self.path.join("_meta/manifest.json")) else { return false };
+        let Ok(file) = File::open(self.path.join(FolderLayout::Partitioned.meta(MANIFEST))) else {
+            return false;
+        };
         serde_json::from_reader::<_, BTreeMap<String, IgnoredAny>>(BufReader::new(file))
             .is_ok_and(|keys| keys.contains_key("format_version"))
     }

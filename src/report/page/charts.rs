@@ -3,14 +3,14 @@
 use super::html::{Html, all, html};
 use crate::bucket::Lengths;
 use crate::report::inspect::quantile;
-use crate::report::text::{counted, grouped};
+use crate::report::text::{counted, grouped, share};
 
 const MOST_BINS: u32 = 72;
 /// The least room between two labels of an axis, as a percentage of its length.
 const LABEL_ROOM: f64 = 11.0;
 
 fn hundredths(part: u64, whole: u64) -> f64 {
-    (part as f64 * 100.0 / whole.max(1) as f64).min(100.0)
+    share(part, whole).min(100.0)
 }
 
 /// A position or size as a percentage, without the sign.
