@@ -135,7 +135,7 @@ def test_encode_picks_a_column_and_serves_many_threads(tmp_path):
     with pytest.raises(sw.UsageError, match="pair_ids"):
         dataset.encode(["Leaks"], column="label")
     with ThreadPoolExecutor(4) as pool:
-        results = pool.map(dataset.encoder().encode, [["Quiet fan"] * 500] * 8)
+        results = pool.map(dataset.encode, [["Quiet fan"] * 500] * 8)
     assert len({tuple(ids) for result in results for ids in result}) == 1
 
 
@@ -164,11 +164,11 @@ def test_embeddings_line_up_with_the_vocabulary(tmp_path):
 def test_pickles_survive_a_change_of_folder_and_refuse_a_changed_dataset(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     dataset = sw.compile(TRAIN, "out")
-    saved = pickle.dumps((dataset, dataset.encoder(), dataset.vocabulary()))
+    saved = pickle.dumps((dataset, dataset.encode, dataset.vocabulary()))
     monkeypatch.chdir("/")
-    copy, encoder, vocabulary = pickle.loads(saved)
+    copy, encode, vocabulary = pickle.loads(saved)
     assert copy.manifest == dataset.manifest
-    assert vocabulary[encoder.encode(["kettle"])[0][1]] == "kettle"
+    assert vocabulary[encode(["kettle"])[0][1]] == "kettle"
     sw.compile(TEST, dataset.path, overwrite=True)
     with pytest.raises(sw.DataError, match="changed"):
         pickle.loads(saved)

@@ -40,5 +40,5 @@ pub use load::{Array, Batch, Loader, LoaderOptions, LoaderState, PadSide, Values
 #[cfg(feature = "stages")]
 #[doc(hidden)]
 pub use pipeline::stages::each_step;
-pub use pipeline::{OnProgress, Progress, RunOptions, Stage, Tasks, compile};
+pub use pipeline::{OnProgress, Progress, RunOptions, TaskStage, Tasks, compile};
 pub use recipe::Recipe;

@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from ._compile import compile
-from ._dataset import Dataset, Encoder, Vocabulary, open
+from ._dataset import Dataset, Vocabulary, open
 from ._errors import DataError, Error, FileError, UsageError
 from ._loader import Loader
 from ._native import VERSION as __version__
@@ -15,7 +15,6 @@ from ._native import VERSION as __version__
 __all__ = [
     "DataError",
     "Dataset",
-    "Encoder",
     "Error",
     "FileError",
     "Loader",

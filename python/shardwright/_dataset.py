@@ -1,4 +1,4 @@
-"""A compiled dataset, its vocabularies and its encoder."""
+"""A compiled dataset and its vocabularies."""
 
 from __future__ import annotations
 
@@ -106,11 +106,6 @@ class Dataset:
             raise TypeError("encode takes a list of texts; for one text, write encode([text])[0]")
         return self._encoder.encode([_item(text) for text in texts], column)
 
-    def encoder(self) -> Encoder:
-        """`encode` as an object of its own, with the vocabularies loaded."""
-        self.encode([])
-        return Encoder(self)
-
     def loader(
         self,
         split: str = "train",
@@ -183,17 +178,6 @@ def _item(text: Text) -> tuple[str, bool]:
     if isinstance(text, Sequence) and not isinstance(text, bytes):
         return json.dumps(list(text)), True
     raise TypeError(f"a text is a string, a sequence or a mapping, not {type(text).__name__}")
-
-
-class Encoder:
-    """Turns new text into a dataset's ids. It can be pickled, and shared between threads."""
-
-    def __init__(self, dataset: Dataset) -> None:
-        self._dataset = dataset
-
-    def encode(self, texts: Iterable[Text], column: str | None = None) -> list[NDArray[np.int32]]:
-        """The same as `Dataset.encode`."""
-        return self._dataset.encode(texts, column)
 
 
 class Vocabulary:

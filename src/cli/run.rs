@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::terminal::{attend, print};
 use crate::dataset::to_json;
 use crate::recipe::Size;
-use crate::{Result, RunOptions, Stage, Tasks};
+use crate::{Result, RunOptions, TaskStage, Tasks};
 
 /// Run tasks of a planned compile; one that is done is not run again
 #[derive(clap::Args)]
@@ -78,7 +78,8 @@ pub(super) fn print_stages(tasks: &Tasks, json: bool) -> Result<()> {
     if json {
         return print(&to_json(&serde_json::json!({ "stages": stages }))?);
     }
-    let line = |stage: &Stage| format!("{:<8} {:>6}  {}\n", stage.name, stage.tasks, ranges(&stage.missing));
+    let line =
+        |stage: &TaskStage| format!("{:<8} {:>6}  {}\n", stage.name, stage.tasks, ranges(&stage.missing));
     print(&format!("stage     tasks  missing\n{}", stages.iter().map(line).collect::<String>()))
 }
 

@@ -26,4 +26,4 @@ mod writers;
 pub use job::compile;
 pub(crate) use job::resolve;
 pub use options::{OnProgress, Progress, RunOptions};
-pub use tasks::{Stage, Tasks};
+pub use tasks::{TaskStage, Tasks};

@@ -160,7 +160,7 @@ struct IdFlags {
     missing_vectors: Option<Missing>,
     /// The seed of random vectors [default: 0]
     #[arg(long, value_name = "N")]
-    seed: Option<u64>,
+    vectors_seed: Option<u64>,
 }
 
 #[derive(Debug, Args)]
@@ -345,7 +345,7 @@ impl IdFlags {
         set(&mut vectors.limit, self.max_vectors);
         set(&mut vectors.lowercase_backup, switch(self.vectors_lowercase_backup, false));
         set(&mut vectors.missing, self.missing_vectors);
-        set(&mut vectors.seed, self.seed);
+        set(&mut vectors.seed, self.vectors_seed);
         spec.vectors = (vectors != VectorsSpec::default()).then_some(vectors);
         if spec != VocabSpec::default() {
             if matches!(field.ids, Some(Ids::Hash(_))) {

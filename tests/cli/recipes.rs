@@ -55,6 +55,7 @@ fn a_bad_recipe_or_flag_is_status_2() {
         ("all=train.csv", "cannot name a split"),
         ("train.csv --ngrams 0", "--ngrams"),
         ("train.csv --hash 9 --min-count 2", "--hash"),
+        ("train.csv --vectors-seed 1", "need --vectors"),
         ("train.csv --buckets 0", "bucket lengths"),
         ("train.csv --holdout dev=100%", "--holdout"),
         ("train.csv --tokenizer nothing", "whitespace"),

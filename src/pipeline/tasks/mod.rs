@@ -63,7 +63,7 @@ pub struct Tasks {
 /// Tasks that can run side by side, once those of the stages before are done.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
-pub struct Stage {
+pub struct TaskStage {
     /// Such as `scan`.
     pub name: &'static str,
     /// How many tasks it has, numbered from 0.
@@ -122,12 +122,12 @@ impl Tasks {
     }
 
     /// The stages that the job has, in order. It is an error if an input has changed since the plan.
-    pub fn stages(&self) -> Result<Vec<Stage>> {
+    pub fn stages(&self) -> Result<Vec<TaskStage>> {
         self.check_inputs()?;
         let stage = |kind: Kind| {
             let tasks = self.graph.stage(kind);
             let missing = tasks.iter().filter(|task| !self.slot(task).is_done()).map(|task| task.index);
-            Stage { name: kind.name(), tasks: tasks.len(), missing: missing.collect() }
+            TaskStage { name: kind.name(), tasks: tasks.len(), missing: missing.collect() }
         };
         Ok(Kind::ALL.into_iter().map(stage).filter(|stage| stage.tasks > 0).collect())
     }
