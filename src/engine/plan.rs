@@ -6,6 +6,7 @@ use std::ops::Range;
 use crate::fields::{ColumnPlan, FieldStage, Meaning, Setup, TablePlan, Tokenizers};
 use crate::ids::Slots;
 use crate::read::{Role, Wanted};
+use crate::recipe::columns::{ADDED_ON_READING, LENGTH, PART, ROW, SOURCE};
 use crate::recipe::{Ids, Recipe};
 use crate::shard::{ColumnSpec, ColumnType};
 use crate::{Error, Result};
@@ -98,15 +99,15 @@ fn output_columns(
         let name = format!("{}_length", columns[0].spec.name);
         output.insert(length_at, (ColumnSpec::new(name, ColumnType::Int32List), Slot::PaddedLength));
     } else {
-        output.insert(length_at, (ColumnSpec::new("length", ColumnType::Int32), Slot::Length));
-        output.push((ColumnSpec::new("source", ColumnType::Int32), Slot::Source));
-        output.push((ColumnSpec::new("row", ColumnType::Int64), Slot::Row));
+        output.insert(length_at, (ColumnSpec::new(LENGTH, ColumnType::Int32), Slot::Length));
+        output.push((ColumnSpec::new(SOURCE, ColumnType::Int32), Slot::Source));
+        output.push((ColumnSpec::new(ROW, ColumnType::Int64), Slot::Row));
     }
     if recipe.has_parts() {
-        output.push((ColumnSpec::new("part", ColumnType::Int32), Slot::Part));
+        output.push((ColumnSpec::new(PART, ColumnType::Int32), Slot::Part));
     }
-    // Readers add the first two from the folder names, and the loader the third. Some ignore case.
-    let mut names: HashSet<String> = ["split", "bucket", "valid"].map(str::to_owned).into();
+    // Some readers ignore case.
+    let mut names: HashSet<String> = ADDED_ON_READING.map(str::to_owned).into();
     match output.iter().find(|(spec, _)| !names.insert(spec.name.to_lowercase())) {
         Some((spec, _)) => {
             Err(Error::usage(format!("the column name {:?} is taken; rename the field", spec.name)))

@@ -5,9 +5,8 @@ use clap::{Args, Parser};
 use super::annotated::AnnotationFlags;
 use super::units::keyword;
 use super::{
-    CleanStep, Compression, Edges, Field, Ids, InputFormat, KeepField, LabelField, LabelKind, Missing,
-    Overflow, Pad, Percent, Recipe, RejectLimit, Reuse, ShardFormat, Size, TextField, VectorsSpec,
-    VocabOrder, VocabSpec,
+    CleanStep, Compression, Edges, Field, Ids, InputFormat, LabelField, LabelKind, Missing, Overflow, Pad,
+    Percent, Recipe, RejectLimit, Reuse, ShardFormat, Size, TextField, VectorsSpec, VocabOrder, VocabSpec,
 };
 use crate::{Error, Result};
 
@@ -60,7 +59,7 @@ struct ColumnFlags {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Reading")]
 struct ReadingFlags {
-    /// csv, tsv, jsonl, json, parquet, text or fasttext [default: from the file]
+    /// csv, tsv, jsonl, json, parquet, text, fasttext, conllu or conll [default: from the file]
     #[arg(long, value_name = "FORMAT", value_parser = keyword::<InputFormat>)]
     input_format: Option<InputFormat>,
     /// The first row names the columns
@@ -289,18 +288,7 @@ impl ColumnFlags {
             let replaced = at..recipe.fields.len().min(at + 1);
             recipe.fields.splice(replaced, [Field::labelled(self.label_kind.or(kind), label)]);
         }
-        for column in self.keep {
-            let is_position = column.bytes().all(|byte| byte.is_ascii_digit());
-            let name = if is_position { format!("column_{column}") } else { column.trim().to_owned() };
-            // `--keep label` and `--keep source` must not clash with the columns written anyway.
-            let taken = ["length", "source", "row", "part", "split", "bucket", "valid"]
-                .into_iter()
-                .chain(recipe.fields.iter().filter(|field| !matches!(field, Field::Keep(_))).map(Field::name))
-                .any(|other| other.eq_ignore_ascii_case(&name));
-            let name = if taken { format!("{name}_text") } else { name };
-            recipe.fields.retain(|field| !matches!(field, Field::Keep(keep) if keep.name == name));
-            recipe.fields.push(Field::Keep(KeepField { name, columns: vec![column] }));
-        }
+        recipe.keep(&self.keep);
         Ok(())
     }
 }

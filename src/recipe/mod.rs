@@ -2,6 +2,7 @@
 
 mod annotated;
 mod buckets;
+pub(crate) mod columns;
 mod fields;
 mod flags;
 mod inputs;

@@ -86,6 +86,12 @@ impl Recipe {
                 format!("split {name} is both an input and a holdout")
             })?;
         }
+        // The MindSpore preset has edges for `test`, whether or not there is one.
+        for name in self.buckets.split_edges.keys().filter(|_| self.compat.is_none()) {
+            require(inputs.splits.contains_key(name) || inputs.holdout.contains_key(name), || {
+                format!("buckets.split_edges: {name:?} is neither an input's split nor a holdout")
+            })?;
+        }
         let held: f64 = inputs.holdout.values().map(|share| share.0).sum();
         require(held < 100.0 && inputs.holdout.values().all(|share| share.0 > 0.0), || {
             "each --holdout must be above 0%, and together they must stay below 100%".into()

@@ -13,7 +13,7 @@ const HEADING: &str = "\
 /// Comments line up here, where the setting leaves room.
 const COMMENT_COLUMN: usize = 42;
 
-fn comment(key: &str, value: &Value) -> Option<&'static str> {
+fn comment(table: &str, key: &str, value: &Value) -> Option<&'static str> {
     Some(match (key, value.as_str()) {
         ("max_rejects", _) => "bad rows to allow, such as 10 or \"1%\"",
         ("kind", Some("int" | "class" | "multi" | "float")) => "int, class, multi or float",
@@ -29,7 +29,7 @@ fn comment(key: &str, value: &Value) -> Option<&'static str> {
         ("overflow", _) => "past the last edge: truncate, split, skip or reject",
         ("shard_size", _) => "bytes, or a size such as \"64MB\"",
         ("pad", _) => "right, left or none",
-        ("format", Some("parquet" | "mindrecord")) => "shards are parquet or mindrecord",
+        ("format", _) if table == "output" => "shards are parquet or mindrecord",
         _ => return None,
     })
 }
@@ -47,13 +47,13 @@ pub(crate) fn starter_recipe(given: &Recipe, resolved: &Recipe, remarks: &[Strin
     text.extend(remarks.iter().map(|remark| format!("# Note: {}\n", one_line(remark))));
     let (tables, plain): (Map<_, _>, _) =
         recipe.into_iter().partition(|(_, it)| it.is_object() || it.is_array());
-    text += &settings(&plain);
+    text += &settings("", &plain);
     for (name, value) in &tables {
         match value {
-            Value::Object(table) => text += &format!("\n[{name}]\n{}", settings(table)),
+            Value::Object(table) => text += &format!("\n[{name}]\n{}", settings(name, table)),
             list => {
                 let tables = list.as_array().into_iter().flatten().filter_map(Value::as_object);
-                text.extend(tables.map(|table| format!("\n[[{name}]]\n{}", settings(table))));
+                text.extend(tables.map(|table| format!("\n[[{name}]]\n{}", settings(name, table))));
             }
         }
     }
@@ -70,8 +70,8 @@ fn shorten(field: &mut Map<String, Value>) {
     field.shift_insert(0, "name".into(), name);
 }
 
-fn settings(table: &Map<String, Value>) -> String {
-    let line = |(key, value): (&String, &Value)| match comment(key, value) {
+fn settings(name: &str, table: &Map<String, Value>) -> String {
+    let line = |(key, value): (&String, &Value)| match comment(name, key, value) {
         Some(comment) => format!("{:COMMENT_COLUMN$}  # {comment}\n", pair(key, value)),
         None => pair(key, value) + "\n",
     };

@@ -85,3 +85,58 @@ fn the_schemas_are_those_of_the_types() {
         assert!(fs::read_to_string(&path).unwrap() == current, "run: cargo run -- schema {name} > {path}");
     }
 }
+
+#[test]
+fn every_kept_column_gets_a_name_of_its_own() {
+    let site = Site::with("a.csv", "text,label,label_text,column_1\na,1,one,first\n");
+    let kept = |arguments: &str, names: [&str; 2]| {
+        let row =
+            site.compile(&format!("a.csv --text text --label label {arguments}")).rows("train").remove(0);
+        assert_eq!(row.as_object().unwrap().len(), 8, "{row}");
+        json!(names.map(|name| &row[name]))
+    };
+    for columns in ["label,label_text", "label_text,label", "label,label_text,label"] {
+        assert_eq!(
+            kept(&format!("--keep {columns}"), ["label_text", "label_text_text"]),
+            json!(["one", "1"])
+        );
+    }
+    assert_eq!(kept("--keep 1,column_1", ["column_1", "column_1_text"]), json!(["first", "a"]));
+    site.write("job.toml", site.run("init a.csv --keep label").succeeds().stdout);
+    let names = ["label_text", "label_text_text"];
+    assert_eq!(kept("--recipe job.toml --keep label_text", names), json!(["1", "one"]));
+}
+
+#[test]
+fn split_edges_must_name_a_split() {
+    let site = site();
+    site.write("edges.toml", "[buckets]\nsplit_edges = { dev = [40] }\n");
+    site.refuses("train.csv test=test.csv --recipe edges.toml", 2, &["split_edges", "\"dev\""]);
+    assert_eq!(
+        site.compile("train.csv dev=test.csv --recipe edges.toml").column("dev", "bucket"),
+        json!([40])
+    );
+    site.compile("train.csv --holdout dev=0.001% --recipe edges.toml");
+}
+
+#[test]
+fn help_names_every_input_format() {
+    let site = Site::new();
+    let help = site.run("compile --help").succeeds().stdout;
+    let listed = help.split("--input-format").nth(1).unwrap().split('[').next().unwrap();
+    let schema: serde_json::Value =
+        serde_json::from_str(&site.run("schema recipe").succeeds().stdout).unwrap();
+    for format in schema["$defs"]["InputFormat"]["oneOf"].as_array().unwrap() {
+        assert!(listed.split([' ', ',', '\n']).any(|word| format["const"] == word), "{format}");
+    }
+}
+
+#[test]
+fn init_tells_the_format_of_inputs_from_that_of_shards() {
+    let site = site();
+    site.compile("train.csv --keep title --buckets none");
+    let shard = "./out0/data/split=train/bucket=0/train-00000.parquet";
+    let recipe = site.run(&format!("init {shard} --text title --input-format parquet")).succeeds().stdout;
+    let formats = recipe.lines().filter(|line| line.starts_with("format = \"parquet\""));
+    assert_eq!(formats.map(|line| line.contains("# shards")).collect::<Vec<_>>(), [false, true]);
+}
