@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::bucket::Ladder;
-use crate::engine::{Depth, Origin, Plan, Scanner, Slot, SplitPlan, emit};
+use crate::engine::{Depth, Origin, Plan, Scanner, Segment, Slot, SplitPlan, emit};
 use crate::fields::Refusal;
 use crate::ids::{IdMap, Vocabulary};
-use crate::read::Cell;
+use crate::read::{Cell, each_entry, look_up, non_finite_as_null};
 use crate::recipe::{AnnotationLayer, Field, Overflow, Pad};
 use crate::shard::Column;
 use crate::{Dataset, Error, Result};
@@ -70,20 +70,14 @@ impl Encoder {
     /// Each output column's name and ids, for a record with one cell for each of `source_columns`.
     /// Cells left off the end are empty. The MindSpore script's datasets take one to three cells.
     pub fn encode_record(&mut self, cells: &[&str]) -> Result<Vec<(String, Vec<i32>)>> {
-        // The script's first cell is its label.
-        let skipped = usize::from(self.plan.recipe.compat.is_some());
-        if skipped == 0 && cells.len() > self.source_columns().len() {
+        if self.plan.recipe.compat.is_none() && cells.len() > self.source_columns().len() {
             let expected = self.source_columns();
             return Err(Error::Data(format!(
                 "the record has {} cells; the dataset reads {expected:?}",
                 cells.len()
             )));
         }
-        let cell =
-            |index: usize| cells.get(index.wrapping_sub(skipped)).map_or(Cell::Null, |text| Cell::Text(text));
-        self.scanner.begin();
-        let added = self.scanner.add(0, &cell, cells.len() + skipped, &self.split);
-        let segment = self.scanner.finish();
+        let (segment, added) = scan_record(&mut self.scanner, &self.plan, cells, &self.split);
         match added {
             Ok(()) | Err(Refusal::Skip(_)) => {}
             Err(Refusal::Reject(reason)) => return Err(Error::Data(reason)),
@@ -104,49 +98,70 @@ impl Encoder {
 
     /// As `encode_record`, for JSON: a string, an array of cells, or an object with the source columns.
     pub(crate) fn encode_json(&mut self, json: &str) -> Result<Vec<(String, Vec<i32>)>> {
-        let record: Value =
-            serde_json::from_str(json).map_err(|error| Error::Data(format!("not JSON: {error}")))?;
-        if record.is_object() && self.plan.recipe.annotations().is_some() {
-            return self.encode_record(&[json, "json"]);
-        }
-        let columns = self.source_columns();
-        let cells: Vec<&Value> = match &record {
-            Value::Array(cells) => cells.iter().collect(),
-            Value::Object(_) => {
-                let named: Option<Vec<&Value>> =
-                    columns.iter().map(|column| member(&record, column)).collect();
-                let named = named.filter(|cells| !cells.is_empty());
-                named
-                    .or_else(|| Some(vec![member(&record, "text")?]).filter(|_| self.plan.columns.len() == 1))
-                    .ok_or_else(|| {
-                        Error::Data(format!(
-                            "the record needs the keys {columns:?}, or to be an array of those cells"
-                        ))
-                    })?
+        let repaired = non_finite_as_null(json);
+        let json = repaired.as_deref().unwrap_or(json);
+        let record = serde_json::from_str::<&RawValue>(json).map_err(not_json)?.get();
+        let values = match record.as_bytes() {
+            [b'{', ..] if self.plan.recipe.annotations().is_some() => {
+                return self.encode_record(&[record, "json"]);
             }
-            text => vec![text],
+            [b'{', ..] => self.source_values(record)?,
+            [b'[', ..] => {
+                let values: Vec<&RawValue> = serde_json::from_str(record).map_err(not_json)?;
+                values.into_iter().map(RawValue::get).collect()
+            }
+            _ => vec![record],
         };
-        let texts = cells.into_iter().map(|cell| match cell {
-            Value::String(text) => Ok(text.clone()),
-            Value::Null => Ok(String::new()),
-            Value::Number(_) | Value::Bool(_) => Ok(cell.to_string()),
-            _ => Err(Error::Data("a text is an array or an object".into())),
-        });
-        let texts = texts.collect::<Result<Vec<_>>>()?;
+        let texts = values.into_iter().map(text_of).collect::<Result<Vec<_>>>()?;
         self.encode_record(&texts.iter().map(String::as_str).collect::<Vec<_>>())
+    }
+
+    /// What an object holds for each source column. The key `text` can stand for a sole column.
+    fn source_values<'a>(&self, object: &'a str) -> Result<Vec<&'a str>> {
+        let columns = self.source_columns();
+        let (mut named, mut text) = (vec![None; columns.len()], None);
+        each_entry(object, &mut |name, value| {
+            for (path, found) in columns.iter().zip(&mut named).chain([(&"text", &mut text)]) {
+                look_up(path, name, value, object, found);
+            }
+        })
+        .map_err(not_json)?;
+        let named = named.into_iter().collect::<Option<Vec<_>>>().filter(|all| !all.is_empty());
+        let found =
+            named.or(text.filter(|_| columns.len() <= 1).map(|text| vec![text])).ok_or_else(|| {
+                let keys = if columns.is_empty() { &["text"] } else { &columns[..] };
+                Error::Data(format!("the record needs the keys {keys:?}, or to be an array of those cells"))
+            })?;
+        Ok(found.into_iter().map(|(range, _)| &object[range]).collect())
     }
 }
 
-/// The value at a key or dotted path, ignoring case and outer spaces as the readers do.
-fn member<'a>(record: &'a Value, path: &str) -> Option<&'a Value> {
-    let key = |value: &'a Value, key: &str| {
-        let (object, key) = (value.as_object()?, key.trim());
-        object.get(key).or_else(|| {
-            object
-                .iter()
-                .find(|(name, _)| name.trim().to_lowercase() == key.to_lowercase())
-                .map(|found| found.1)
-        })
-    };
-    key(record, path).or_else(|| path.split('.').try_fold(record, key))
+/// Scans one record that has only its text cells, and says why it is not written if it is not.
+pub(crate) fn scan_record(
+    scanner: &mut Scanner,
+    plan: &Plan,
+    cells: &[&str],
+    split: &SplitPlan,
+) -> (Segment, Result<(), Refusal>) {
+    // The MindSpore script's first cell is its label.
+    let skipped = usize::from(plan.recipe.compat.is_some());
+    let cell =
+        |index: usize| cells.get(index.wrapping_sub(skipped)).map_or(Cell::Null, |text| Cell::Text(text));
+    scanner.begin();
+    let added = scanner.add(0, &cell, cells.len() + skipped, split);
+    (scanner.finish(), added)
+}
+
+/// A JSON value as a text. Numbers and booleans keep their spelling, as they do in an input.
+fn text_of(value: &str) -> Result<String> {
+    match value.as_bytes() {
+        [b'"', ..] => serde_json::from_str(value).map_err(not_json),
+        [b'[' | b'{', ..] => Err(Error::Data("a text is an array or an object".into())),
+        b"null" => Ok(String::new()),
+        _ => Ok(value.to_owned()),
+    }
+}
+
+fn not_json(error: serde_json::Error) -> Error {
+    Error::Data(format!("not JSON: {error}"))
 }

@@ -143,8 +143,11 @@ impl Dataset {
     pub(crate) fn meanings(&self, column: &str) -> Result<Meanings> {
         let manifest = self.manifest();
         let record = manifest.columns.iter().find(|record| record.name == column);
-        let name = record.and_then(|record| record.ids.as_deref()).unwrap_or(column);
-        if manifest.vocabularies.contains_key(name) {
+        // A text column's ids are not those of a vocabulary that only shares its name, such as the one
+        // whose ids the MindSpore script hashes.
+        let is_text = manifest.recipe.text_fields().any(|field| field.name == column);
+        let name = record.and_then(|record| record.ids.as_deref()).or((!is_text).then_some(column));
+        if let Some(name) = name.filter(|name| manifest.vocabularies.contains_key(*name)) {
             return self.vocabulary(name).map(Meanings::Vocabulary);
         }
         let tokenizer =

@@ -161,7 +161,7 @@ fn fill(keys: &[Key], text: &str, found: &mut Vec<Found>, cells: &mut Cells) -> 
 }
 
 /// A copy with `null` for each bare `NaN` and `Infinity`, if there are any. Python's `json` writes them.
-fn non_finite_as_null(text: &str) -> Option<String> {
+pub(crate) fn non_finite_as_null(text: &str) -> Option<String> {
     let (mut repaired, mut copied) = (String::new(), 0);
     for (end, _) in punctuation(text.as_bytes(), 0) {
         let before = text[copied..end].trim_ascii_end();
@@ -216,7 +216,7 @@ fn fill_strictly(keys: &[Key], text: &str, found: &mut Vec<Found>, cells: &mut C
 }
 
 /// Notes the value at `path` if it is, or lies within, the entry `name` of `record`.
-fn look_up(path: &str, name: &str, value: &str, record: &str, found: &mut Found) {
+pub(crate) fn look_up(path: &str, name: &str, value: &str, record: &str, found: &mut Found) {
     let exact = path == name;
     if exact || (same_name(path, name) && !matches!(found, Some((_, true)))) {
         let start = value.as_ptr().addr() - record.as_ptr().addr();
@@ -267,7 +267,7 @@ fn invalid(error: &serde_json::Error) -> String {
 }
 
 /// Calls `each` with every key of an object and its value as written.
-fn each_entry(object: &str, each: &mut dyn FnMut(&str, &str)) -> serde_json::Result<()> {
+pub(crate) fn each_entry(object: &str, each: &mut dyn FnMut(&str, &str)) -> serde_json::Result<()> {
     let mut reader = serde_json::Deserializer::from_str(object);
     reader.deserialize_map(Entries(each))?;
     reader.end()

@@ -26,6 +26,7 @@ pub(crate) use block::{Block, BlockError};
 pub(crate) use columns::{Role, Wanted};
 pub(crate) use conll::CONLLU;
 pub(crate) use input::Input;
+pub(crate) use json::{each_entry, look_up, non_finite_as_null};
 pub(crate) use layout::Layout;
 pub(crate) use paths::{expand, expand_with_sizes};
 pub(crate) use record::{Cell, Problem, Record};

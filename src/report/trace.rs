@@ -11,14 +11,17 @@ use super::rows::{Names, split_named};
 use super::show::by_order;
 use super::text::{counted, labelled, one_line, spaced};
 use crate::bucket::{Ladder, Lengths};
+use crate::encode::scan_record;
 use crate::engine::{Depth, Plan, Scanner, Segment, SplitPlan};
 use crate::fields::Refusal;
 use crate::ids::{Admit, UNKNOWN, Vocabulary};
-use crate::read::Cell;
 use crate::recipe::{Field, Ids, Overflow, Pad, Recipe, TextField, VocabSpec};
 use crate::shard::Column;
 use crate::text::clean::{CleanCounts, Cleaner, fasttext_text};
 use crate::{Dataset, Error, Result};
+
+/// The most texts in a record of the MindSpore script.
+const SCRIPT_TEXTS: usize = 3;
 
 #[derive(Serialize)]
 pub(crate) struct Trace {
@@ -76,8 +79,16 @@ impl Trace {
             split_named(dataset, split.or(dataset.recipe().inputs.training_split()).unwrap_or_default())?;
         let mut tracer = Tracer { dataset, recipe: dataset.recipe().clone() };
         tracer.recipe.fields.retain(Field::is_sequence);
+        let mut encoder = dataset.encoder()?;
+        let most = if tracer.recipe.compat.is_some() { SCRIPT_TEXTS } else { encoder.source_columns().len() };
+        if cells.len() > most {
+            let most = counted(most as u64, "text");
+            return Err(Error::usage(format!(
+                "the dataset takes at most {most}; put a text with spaces in quotes"
+            )));
+        }
         let mut columns = Vec::new();
-        for (name, ids) in dataset.encoder()?.encode_record(cells)? {
+        for (name, ids) in encoder.encode_record(cells)? {
             columns.push(ColumnTrace { stages: tracer.stages(&name, cells, &ids)?, name, ids });
         }
         let (_, segment, refusal) = tracer.scan(tracer.recipe.clone(), cells, tracer.ladder(split))?;
@@ -140,21 +151,16 @@ impl Tracer<'_> {
         cells: &[&str],
         ladder: Ladder,
     ) -> Result<(Arc<Plan>, Segment, Option<String>)> {
-        // The script's first cell is its label.
-        let skipped = usize::from(recipe.compat.is_some());
-        let cell =
-            |at: usize| cells.get(at.wrapping_sub(skipped)).map_or(Cell::Null, |text| Cell::Text(text));
         let split = SplitPlan { ladder, overflow: recipe.buckets.overflow, share: None, depth: Depth::Rows };
         let plan = Arc::new(Plan::new(recipe, self.dataset.tokenizers()?)?);
-        let mut scanner = Scanner::new(plan.clone());
-        scanner.begin();
-        let refusal = match scanner.add(0, &cell, cells.len() + skipped, &split) {
+        let (segment, added) = scan_record(&mut Scanner::new(plan.clone()), &plan, cells, &split);
+        let refusal = match added {
             Ok(()) => None,
             Err(Refusal::Skip(reason)) => Some(format!("skipped: {reason}")),
             Err(Refusal::Reject(reason)) => Some(format!("rejected: {reason}")),
             Err(Refusal::Fail(error)) => return Err(error),
         };
-        Ok((plan, scanner.finish(), refusal))
+        Ok((plan, segment, refusal))
     }
 
     /// What this field alone writes, as text. A vocabulary of its own stands in for the dataset's ids.

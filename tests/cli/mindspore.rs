@@ -57,6 +57,22 @@ fn hashing_takes_the_decimal_text_of_each_id_and_sorts() {
 }
 
 #[test]
+fn hashed_ids_have_no_tokens_and_are_still_encoded_and_shown() {
+    let site = site("1,one\n");
+    let out = site.compile("a.csv --preset mindspore-fasttext --format parquet --hash 1000 --buckets 9");
+    site.run("vocab out0 one").fails(2, &["is hashed"]);
+    assert!(out.dataset().id_to_token("src_tokens", 2).is_err());
+    assert!(out.dataset().token_to_id("src_tokens", "one").is_err());
+    let stored = &out.rows("train")[0]["src_tokens"];
+    let printed = |line, input| json_lines(&site.feed(line, input).succeeds().stdout).remove(0);
+    assert_eq!(&printed("encode out0", "one")["src_tokens"], stored);
+    assert_eq!(&printed("encode out0 --jsonl", r#"{"text": "one"}"#)["src_tokens"], stored);
+    assert_eq!(&printed("show out0 --json", "")["stored"]["src_tokens"], stored);
+    site.run("trace out0 one").succeeds();
+    site.run("trace out0 a b c d").fails(2, &["at most 3 texts"]);
+}
+
+#[test]
 fn the_command_replaces_only_its_own_files_and_equals_the_preset() {
     let site = site(&format!("1,{}\n2,one\n3,two\n", "long ".repeat(40)));
     site.write("train_dataset_bs_16.mindrecord", "stale");

@@ -199,6 +199,7 @@ fn trace_ends_in_the_row_that_compile_wrote() {
     assert_eq!(stage(&traces[2], "lower case"), json!(["a", "kett", "##le"]));
     assert_holds(&site.run("trace out0 zebra").succeeds().stdout, &["unknown     zebra [<p> zebra]"]);
     assert_holds(&site.run("trace out0 <br>").succeeds().stdout, &["train: skipped: no text"]);
+    site.run("trace out0 a fine kettle").fails(2, &["at most 1 text;"]);
 }
 
 #[test]

@@ -164,3 +164,31 @@ fn encode_answers_each_line_with_a_line() {
     site.feed("encode out0", b"a\n\xe9\n").fails(1, &["line 2", "UTF-8"]);
     site.feed("encode out0 --jsonl", "{\"words\": \"a\"}").fails(1, &["line 1", "\"text\""]);
 }
+
+#[test]
+fn encode_takes_the_key_text_only_for_a_sole_column() {
+    let site = Site::with("a.csv", "title,review\nA,B\n");
+    site.compile(&format!("a.csv {WORDS} --text title,review"));
+    site.compile(&format!("a.csv {WORDS} --text review"));
+    let record = r#"{"title": "A", "text": "B"}"#;
+    site.feed("encode out0 --jsonl", record).fails(1, &["line 1", "\"review\""]);
+    assert_eq!(site.feed("encode out1 --jsonl", record).succeeds().stdout, "{\"input_ids\": [2]}\n");
+}
+
+#[test]
+fn encode_reads_json_as_compile_does() {
+    let records = r#"{"a": 1.50, "b": {"c": 1e3}}
+{"a": NaN, "b": {"c": "x\u00e9"}, "other": -Infinity}
+{" A ": 123456789012345678901234567890, "B": {"C": true}}
+{"a": "exact", "A": "folded", "b.c": 1e999}
+"#;
+    let site = Site::with("a.jsonl", records);
+    let stored =
+        site.compile(&format!("a.jsonl {WORDS} --text a,b.c --pad none")).column("train", "input_ids");
+    let encode = |input: &str| -> serde_json::Value {
+        let lines = json_lines(&site.feed("encode out0 --jsonl", input).succeeds().stdout);
+        lines.iter().map(|line| line["input_ids"].clone()).collect()
+    };
+    assert_eq!(encode(records), stored);
+    assert_eq!(encode("[1.50, 1e3]\n[NaN, \"xé\"]"), json!([stored[0], stored[1]]));
+}
