@@ -164,6 +164,26 @@ def test_output_has_the_bytes_of_a_local_compile(s3, flags):
     assert "650 rows" in s3.run("verify", f"{s3.url}/out")
 
 
+def test_a_refusal_at_any_moment_of_verify_is_not_damage(s3):
+    out = f"{s3.url}/out"
+    train = s3.put("a.jsonl", jsonl([*records(5), {"text": "", "label": 0}]))
+    s3.run("compile", train, "--buckets", "none", "--out", out)
+    s3.proxy.requests.clear()
+    s3.run("verify", out)
+    paths = [request.path for request in s3.proxy.requests]
+    for at, path in enumerate(paths):
+        s3.proxy.requests.clear()
+        seen = paths[:at].count(path)
+
+        def refuse(request, path=path, seen=seen):
+            is_due = sum(earlier.path == path for earlier in s3.proxy.requests) > seen
+            return "403" if request.path == path and is_due else None
+
+        s3.proxy.fault = refuse
+        message = s3.run("verify", out, status=1)
+        assert "403" in message and "damaged" not in message
+
+
 def test_objects_read_as_the_same_files_do(s3):
     rows = with_ballast(2000, 2000)
     contents = {"a.jsonl": jsonl(rows), "b.parquet": parquet(rows, row_group_size=700, data_page_size=4096)}

@@ -17,23 +17,29 @@ impl Dataset {
     pub fn verify(&self) -> Result<()> {
         let manifest = self.manifest();
         let mut faults = Vec::new();
+        let mut passes = |checked: Result<()>| match checked {
+            Ok(()) => Ok(true),
+            // A server that cannot be reached says nothing about the dataset.
+            Err(fault) if storage_failure(&fault.to_string()).is_some() => Err(fault),
+            Err(fault) => {
+                faults.push(fault);
+                Ok(false)
+            }
+        };
         let mut damaged = BTreeSet::new();
         for file in manifest.all_files() {
-            if let Err(fault) = self.check_file(file) {
-                // A server that cannot be reached says nothing about the dataset.
-                if storage_failure(&fault.to_string()).is_some() {
-                    return Err(fault);
-                }
-                faults.push(fault);
+            if !passes(self.check_file(file))? {
                 damaged.insert(&file.path);
             }
         }
-        let intact = manifest.shards.iter().filter(|shard| !damaged.contains(&shard.file.path));
-        faults.extend(intact.filter_map(|shard| self.open_shard(shard).err()));
-        faults
-            .extend(manifest.splits.iter().filter_map(|(name, split)| self.check_ledger(name, split).err()));
+        for shard in manifest.shards.iter().filter(|shard| !damaged.contains(&shard.file.path)) {
+            passes(self.open_shard(shard).map(drop))?;
+        }
+        for (name, split) in &manifest.splits {
+            passes(self.check_ledger(name, split))?;
+        }
         if !damaged.contains(&self.layout().meta(REJECTS)) {
-            faults.extend(self.check_rejects().err());
+            passes(self.check_rejects())?;
         }
         let mut listed: BTreeSet<String> = manifest.all_files().map(|file| file.path.clone()).collect();
         listed.insert(self.layout().meta(MANIFEST));
