@@ -113,6 +113,29 @@ def test_warnings_reach_the_caller(tmp_path):
     assert caught[0].filename == __file__
 
 
+def test_messages_cannot_drive_a_terminal(tmp_path):
+    odd = tmp_path / "\x1bc.csv"
+    with pytest.raises(sw.FileError) as missing:
+        sw.compile(odd, tmp_path / "out")
+    odd.write_text("title,review\nA,b\n")
+    with pytest.warns(UserWarning, match="no label") as caught:
+        sw.compile({"train": TRAIN, "test": odd}, tmp_path / "out")
+    for message in (str(missing.value), str(caught[0].message)):
+        assert "\x1b" not in message and "{1b}c.csv" in message
+
+
+def test_the_default_column_is_the_first_text_whichever_picks_the_bucket(tmp_path):
+    field = '[[fields]]\nname = "{0}"\nkind = "text"\ncolumns = ["{0}"]\n'
+    (tmp_path / "job.toml").write_text(
+        field.format("title") + field.format("review") + '[buckets]\nby = "review"'
+    )
+    dataset = sw.compile(TRAIN, tmp_path / "out", recipe=tmp_path / "job.toml", ngrams=1, sentence_tags=False)
+    [[id]] = dataset.encode([("Leaks", float("nan"))])
+    assert dataset.vocabulary()[id] == "Leaks"
+    assert dataset.num_ids() == dataset.num_ids("title") != dataset.num_ids("review")
+    assert json.loads(command("vocab", dataset.path, "Leaks").stdout)["id"] == id
+
+
 def test_encode_gives_the_ids_of_the_shards(reviews):
     row = stored(reviews, "test")[0]
     title, review = "Good kettle", "It boils fast and the handle stays cool."

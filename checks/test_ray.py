@@ -84,9 +84,20 @@ def assert_as_on_one_machine(inputs, folder, **options):
 @pytest.mark.parametrize("options", [{"hash": 100_000}, {}, {"vocab_order": "frequency", "buckets": "auto"}])
 def test_a_cluster_gives_the_rows_of_compile(cluster, inputs, tmp_path, monkeypatch, capsys, options):
     monkeypatch.chdir(tmp_path)
-    sw.ray.compile(inputs, "ray", task_size=TASK_SIZE, progress=True, **options)
-    assert "encode: 100%" in capsys.readouterr().err
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    quiet = "hash" in options
+    sw.ray.compile(inputs, "ray", task_size=TASK_SIZE, quiet=quiet, **options)
+    assert ("encode: 100%" in capsys.readouterr().err) != quiet
     assert_as_on_one_machine(inputs, tmp_path, **options)
+
+
+def test_suggestions_come_from_the_keywords_of_the_function_called():
+    with pytest.raises(TypeError, match="did you mean 'retries'"):
+        sw.ray.compile("a.csv", "out", retrys=1)
+    with pytest.raises(TypeError, match=r"'resume'; (?!did you mean 'resume')"):
+        sw.ray.compile("a.csv", "out", resume=True)
+    with pytest.raises(TypeError, match="did you mean 'resume'"):
+        sw.compile("a.csv", "out", resum=True)
 
 
 def workers(raylets):

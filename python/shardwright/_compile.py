@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import difflib
+import inspect
 import json
 import os
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 from . import _native
@@ -15,19 +16,6 @@ from ._errors import KeywordError, UsageError
 
 Paths: TypeAlias = StrPath | Iterable[StrPath]
 Inputs: TypeAlias = Paths | Mapping[str, Paths] | None
-
-_OTHER_KEYWORDS = [
-    "recipe",
-    "preset",
-    "overwrite",
-    "threads",
-    "memory",
-    "rejects",
-    "resume",
-    "work",
-    "task_size",
-    "quiet",
-]
 
 
 def compile(
@@ -53,7 +41,7 @@ def compile(
     if not resume and (work is not None or task_size is not None):
         raise UsageError("work and task_size need resume=True")
     run = run_options(overwrite, threads, memory, rejects, work, task_size)
-    _native.compile(build_recipe(inputs, options), out, run, bool(resume), bool(quiet))
+    _native.compile(build_recipe(inputs, options, compile), out, run, bool(resume), bool(quiet))
     return open_compiled(out)
 
 
@@ -82,18 +70,21 @@ def open_compiled(out: StrPath) -> Dataset:
     """Open a new dataset, and pass its warnings to the caller's caller."""
     dataset = Dataset(out)
     for warning in dataset.manifest["warnings"]:
-        warnings.warn(warning, stacklevel=3)
+        warnings.warn(_native.printable(warning), stacklevel=3)
     return dataset
 
 
-def build_recipe(inputs: Inputs, options: Mapping[str, Any]) -> _native.Recipe:
-    """The job that inputs and keywords describe. Options of the run, such as `threads`, are not among them."""
+def build_recipe(
+    inputs: Inputs, options: Mapping[str, Any], caller: Callable[..., Dataset]
+) -> _native.Recipe:
+    """The job that inputs and keywords describe. Options of the run are the keywords of `caller` itself."""
     flags = dict(options)
     file, preset = flags.pop("recipe", None), flags.pop("preset", None)
     known = _native.keywords()
     for keyword in flags:
         if keyword not in known:
-            close = difflib.get_close_matches(keyword, known + _OTHER_KEYWORDS, n=1)
+            own = inspect.getfullargspec(caller).kwonlyargs
+            close = difflib.get_close_matches(keyword, [*known, "recipe", "preset", *own], n=1)
             hint = f"did you mean {close[0]!r}?" if close else "see `shardwright compile --help`"
             raise KeywordError(f"unexpected keyword argument {keyword!r}; {hint}")
     plain = {keyword: _plain(keyword, value) for keyword, value in flags.items()}

@@ -147,12 +147,13 @@ class Dataset:
         return Loader(self, split, options)
 
     def _column(self, name: str | None) -> dict[str, Any]:
-        """The manifest's record of a column; by default of the one that rows are bucketed by."""
+        """The manifest's record of a column; by default of the first text column."""
         columns: dict[str, dict[str, Any]] = {column["name"]: column for column in self._manifest["columns"]}
-        name = name or self._manifest["recipe"]["buckets"].get("by")
+        name = name or next(f["name"] for f in self._manifest["recipe"]["fields"] if f["kind"] == "text")
         if name in columns:
             return columns[name]
-        raise UsageError(f"there is no column {name!r}; the dataset's are {', '.join(columns)}")
+        known = _native.printable(", ".join(columns))
+        raise UsageError(f"there is no column {name!r}; the dataset's are {known}")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _reopen, (self._path, self._fingerprint)
@@ -164,7 +165,7 @@ class Dataset:
 def _reopen(path: str, fingerprint: str) -> Dataset:
     dataset = Dataset(path)
     if dataset._fingerprint != fingerprint:
-        raise DataError(f"{path}: the dataset has changed since it was pickled")
+        raise DataError(f"{_native.printable(path)}: the dataset has changed since it was pickled")
     return dataset
 
 

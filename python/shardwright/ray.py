@@ -26,7 +26,7 @@ def compile(
     work: StrPath | None = None,
     task_size: int | str | None = None,
     retries: int = 3,
-    progress: bool | None = None,
+    quiet: bool = False,
     overwrite: bool = False,
     threads: int = 1,
     memory: int | str | None = None,
@@ -38,9 +38,9 @@ def compile(
     Every node must see the inputs, `out` and `work` at the same paths. `work` is a hidden folder beside
     `out` by default; it is removed on success, and after a failure the same call continues from it.
     Each task takes `threads` CPUs, and is tried `retries` more times if its worker dies or a read or
-    write fails. The progress bar is drawn on a terminal, or as `progress` says.
+    write fails. A progress bar is drawn on a terminal or in a notebook, unless `quiet`.
     """
-    recipe = build_recipe(inputs, options).to_toml()
+    recipe = build_recipe(inputs, options, compile).to_toml()
     run = run_options(overwrite, threads, memory, rejects, work, task_size)
     policy: dict[str, Any] = {"num_cpus": threads, "max_retries": retries, "retry_exceptions": [FileError]}
     step: Any = ray.remote(**policy)(_call_in)
@@ -52,9 +52,7 @@ def compile(
     [(folder, stages)] = _finish([submit("plan", "plan_tasks", recipe, os.fspath(out), run)])
     total = sum(count for _, count, _ in stages)
     done = total - sum(len(missing) for _, _, missing in stages)
-    with tqdm(
-        total=total, initial=done, unit="task", disable=None if progress is None else not progress
-    ) as bar:
+    with tqdm(total=total, initial=done, unit="task", disable=True if quiet else None) as bar:
         for stage, _, missing in stages:
             bar.set_description(stage)
             tasks = [submit(f"{stage}-{index}", "run_task", folder, stage, index, run) for index in missing]

@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 
 use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
-use shardwright::Error;
+use shardwright::{Error, binding};
 
 mod raised {
     pyo3::import_exception!(shardwright._errors, Error);
@@ -14,8 +14,14 @@ mod raised {
     pyo3::import_exception!(shardwright._errors, MissingFileError);
 }
 
+/// Messages quote file names and data, and Python prints them as they are.
+#[pyfunction]
+pub fn printable(text: &str) -> String {
+    binding::printable(text)
+}
+
 pub fn exception(error: Error) -> PyErr {
-    let message = error.to_string();
+    let message = printable(&error.to_string());
     match error {
         Error::Usage(_) => raised::UsageError::new_err(message),
         Error::Input { .. } | Error::Data(_) | Error::Dataset { .. } => raised::DataError::new_err(message),
@@ -30,5 +36,5 @@ pub fn exception(error: Error) -> PyErr {
 
 /// JSON that the package passes on from its caller.
 pub fn bad_json(error: serde_json::Error) -> PyErr {
-    raised::UsageError::new_err(error.to_string())
+    raised::UsageError::new_err(printable(&error.to_string()))
 }

@@ -29,6 +29,8 @@ mod _native {
     #[pymodule_export]
     use super::encoder::Encoder;
     #[pymodule_export]
+    use super::error::printable;
+    #[pymodule_export]
     use super::loader::Loader;
     #[pymodule_export]
     use super::tasks::{link_tasks, plan_tasks, remove_tasks, run_task};

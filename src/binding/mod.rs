@@ -28,6 +28,11 @@ pub fn size(text: &str) -> Result<u64> {
     text.parse().map(|Size(bytes)| bytes).map_err(Error::Usage)
 }
 
+/// Text that cannot drive a terminal.
+pub fn printable(text: &str) -> String {
+    crate::report::printable(text)
+}
+
 pub fn summary(dataset: &Dataset) -> String {
     crate::report::summary(dataset)
 }

@@ -26,7 +26,7 @@ pub(super) struct Args {
     /// Ids to look up
     #[arg(long, value_name = "N[,N]", value_delimiter = ',')]
     id: Vec<i32>,
-    /// The column or vocabulary [default: the column that rows are bucketed by]
+    /// The column or vocabulary [default: the first text column]
     #[arg(long, value_name = "NAME")]
     name: Option<String>,
 }
@@ -34,7 +34,8 @@ pub(super) struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let dataset = Dataset::open(&self.dir)?;
-        let name = self.name.as_ref().or(dataset.recipe().buckets.by.as_ref()).map_or("", String::as_str);
+        let first = dataset.recipe().text_fields().next().map(|field| &field.name);
+        let name = self.name.as_ref().or(first).map_or("", String::as_str);
         let meanings = dataset.meanings(name)?;
         let mut out = BufWriter::new(io::stdout().lock());
         let mut print = |id: Option<i32>, token: Option<&str>| {
