@@ -1,4 +1,4 @@
-"""A compiled dataset, its vocabularies and its encoder."""
+"""A compiled dataset and its vocabularies."""
 
 from __future__ import annotations
 
@@ -106,11 +106,6 @@ class Dataset:
             raise TypeError("encode takes a list of texts; for one text, write encode([text])[0]")
         return self._encoder.encode([_item(text) for text in texts], column)
 
-    def encoder(self) -> Encoder:
-        """`encode` as an object of its own, with the vocabularies loaded."""
-        self.encode([])
-        return Encoder(self)
-
     def loader(
         self,
         split: str = "train",
@@ -152,12 +147,13 @@ class Dataset:
         return Loader(self, split, options)
 
     def _column(self, name: str | None) -> dict[str, Any]:
-        """The manifest's record of a column; by default of the one that rows are bucketed by."""
+        """The manifest's record of a column; by default of the first text column."""
         columns: dict[str, dict[str, Any]] = {column["name"]: column for column in self._manifest["columns"]}
-        name = name or self._manifest["recipe"]["buckets"].get("by")
+        name = name or next(f["name"] for f in self._manifest["recipe"]["fields"] if f["kind"] == "text")
         if name in columns:
             return columns[name]
-        raise UsageError(f"there is no column {name!r}; the dataset's are {', '.join(columns)}")
+        known = _native.printable(", ".join(columns))
+        raise UsageError(f"there is no column {name!r}; the dataset's are {known}")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _reopen, (self._path, self._fingerprint)
@@ -169,7 +165,7 @@ class Dataset:
 def _reopen(path: str, fingerprint: str) -> Dataset:
     dataset = Dataset(path)
     if dataset._fingerprint != fingerprint:
-        raise DataError(f"{path}: the dataset has changed since it was pickled")
+        raise DataError(f"{_native.printable(path)}: the dataset has changed since it was pickled")
     return dataset
 
 
@@ -183,17 +179,6 @@ def _item(text: Text) -> tuple[str, bool]:
     if isinstance(text, Sequence) and not isinstance(text, bytes):
         return json.dumps(list(text)), True
     raise TypeError(f"a text is a string, a sequence or a mapping, not {type(text).__name__}")
-
-
-class Encoder:
-    """Turns new text into a dataset's ids. It can be pickled, and shared between threads."""
-
-    def __init__(self, dataset: Dataset) -> None:
-        self._dataset = dataset
-
-    def encode(self, texts: Iterable[Text], column: str | None = None) -> list[NDArray[np.int32]]:
-        """The same as `Dataset.encode`."""
-        return self._dataset.encode(texts, column)
 
 
 class Vocabulary:

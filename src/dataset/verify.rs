@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use super::manifest::{ShardRecord, SplitRecord};
+use super::manifest::SplitRecord;
 use super::{Dataset, FolderLayout, MANIFEST, REJECTS};
 use crate::error::AtPath;
-use crate::shard::ShardReader;
 use crate::storage::{Location, storage_failure};
 use crate::{Error, Result};
 
@@ -18,23 +17,29 @@ impl Dataset {
     pub fn verify(&self) -> Result<()> {
         let manifest = self.manifest();
         let mut faults = Vec::new();
+        let mut passes = |checked: Result<()>| match checked {
+            Ok(()) => Ok(true),
+            // A server that cannot be reached says nothing about the dataset.
+            Err(fault) if storage_failure(&fault.to_string()).is_some() => Err(fault),
+            Err(fault) => {
+                faults.push(fault);
+                Ok(false)
+            }
+        };
         let mut damaged = BTreeSet::new();
         for file in manifest.all_files() {
-            if let Err(fault) = self.check_file(file) {
-                // A server that cannot be reached says nothing about the dataset.
-                if storage_failure(&fault.to_string()).is_some() {
-                    return Err(fault);
-                }
-                faults.push(fault);
+            if !passes(self.check_file(file))? {
                 damaged.insert(&file.path);
             }
         }
-        let intact = manifest.shards.iter().filter(|shard| !damaged.contains(&shard.file.path));
-        faults.extend(intact.filter_map(|shard| self.open_shard(shard).err()));
-        faults
-            .extend(manifest.splits.iter().filter_map(|(name, split)| self.check_ledger(name, split).err()));
+        for shard in manifest.shards.iter().filter(|shard| !damaged.contains(&shard.file.path)) {
+            passes(self.open_shard(shard).map(drop))?;
+        }
+        for (name, split) in &manifest.splits {
+            passes(self.check_ledger(name, split))?;
+        }
         if !damaged.contains(&self.layout().meta(REJECTS)) {
-            faults.extend(self.check_rejects().err());
+            passes(self.check_rejects())?;
         }
         let mut listed: BTreeSet<String> = manifest.all_files().map(|file| file.path.clone()).collect();
         listed.insert(self.layout().meta(MANIFEST));
@@ -46,24 +51,6 @@ impl Dataset {
         }
         let list: String = faults.iter().map(|fault| format!("\n  {fault}")).collect();
         Err(Error::dataset(self.path(), format!("the dataset is damaged:{list}")))
-    }
-
-    /// Opens a shard whose columns and row count are those of the manifest.
-    pub(crate) fn open_shard(&self, shard: &ShardRecord) -> Result<ShardReader> {
-        let path = self.path().join(&shard.file.path);
-        let reader = ShardReader::open(&path, self.manifest().recipe.output.format)?;
-        let rows = reader.group_rows().iter().sum::<usize>() as u64;
-        let schema = self.manifest().schema();
-        // MindRecord keeps its columns in an order of its own.
-        if reader.columns().len() != schema.len()
-            || !schema.iter().all(|column| reader.columns().contains(column))
-        {
-            Err(Error::dataset(path, "its columns are not those of the manifest"))
-        } else if rows != shard.rows {
-            Err(Error::dataset(path, format!("it holds {rows} rows, and the manifest says {}", shard.rows)))
-        } else {
-            Ok(reader)
-        }
     }
 
     fn check_ledger(&self, name: &str, split: &SplitRecord) -> Result<()> {

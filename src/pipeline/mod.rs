@@ -27,4 +27,4 @@ mod writers;
 pub use job::compile;
 pub use options::{OnProgress, Progress, RunOptions};
 pub(crate) use resolve::resolve;
-pub use tasks::{Stage, Tasks};
+pub use tasks::{TaskStage, Tasks};

@@ -5,9 +5,8 @@ use clap::{Args, Parser};
 use super::annotated::AnnotationFlags;
 use super::units::keyword;
 use super::{
-    CleanStep, Compression, Edges, Field, Ids, InputFormat, KeepField, LabelField, LabelKind, Missing,
-    Overflow, Pad, Percent, Recipe, RejectLimit, Reuse, ShardFormat, Size, TextField, VectorsSpec,
-    VocabOrder, VocabSpec,
+    CleanStep, Compression, Edges, Field, Ids, InputFormat, LabelField, LabelKind, Missing, Overflow, Pad,
+    Percent, Recipe, RejectLimit, Reuse, ShardFormat, Size, TextField, VectorsSpec, VocabOrder, VocabSpec,
 };
 use crate::{Error, Result};
 
@@ -60,7 +59,7 @@ struct ColumnFlags {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Reading")]
 struct ReadingFlags {
-    /// csv, tsv, jsonl, json, parquet, text or fasttext [default: from the file]
+    /// csv, tsv, jsonl, json, parquet, text, fasttext, conllu or conll [default: from the file]
     #[arg(long, value_name = "FORMAT", value_parser = keyword::<InputFormat>)]
     input_format: Option<InputFormat>,
     /// The first row names the columns
@@ -160,7 +159,7 @@ struct IdFlags {
     missing_vectors: Option<Missing>,
     /// The seed of random vectors [default: 0]
     #[arg(long, value_name = "N")]
-    seed: Option<u64>,
+    vectors_seed: Option<u64>,
 }
 
 #[derive(Debug, Args)]
@@ -230,11 +229,14 @@ fn non_empty(list: Vec<String>) -> Option<Vec<String>> {
 
 impl Flags {
     pub fn from_words(words: impl IntoIterator<Item: AsRef<str>>) -> Result<Self> {
-        Self::try_parse_from(words.into_iter().map(|word| word.as_ref().to_owned())).map_err(|error| {
-            let text = error.render().to_string();
-            let message = text.split("\nUsage:").next().unwrap_or_default();
-            Error::usage(message.trim_start_matches("error: ").trim_end())
-        })
+        Self::try_parse_from(words.into_iter().map(|word| word.as_ref().to_owned())).map_err(Self::explain)
+    }
+
+    /// The parser's message without the usage line, which is that of no real command.
+    pub fn explain(error: clap::Error) -> Error {
+        let text = error.render().to_string();
+        let message = text.split("\nUsage:").next().unwrap_or_default();
+        Error::usage(message.trim_start_matches("error: ").trim_end())
     }
 
     pub fn apply(self, mut recipe: Recipe) -> Result<Recipe> {
@@ -286,18 +288,7 @@ impl ColumnFlags {
             let replaced = at..recipe.fields.len().min(at + 1);
             recipe.fields.splice(replaced, [Field::labelled(self.label_kind.or(kind), label)]);
         }
-        for column in self.keep {
-            let is_position = column.bytes().all(|byte| byte.is_ascii_digit());
-            let name = if is_position { format!("column_{column}") } else { column.trim().to_owned() };
-            // `--keep label` and `--keep source` must not clash with the columns written anyway.
-            let taken = ["length", "source", "row", "part", "split", "bucket", "valid"]
-                .into_iter()
-                .chain(recipe.fields.iter().filter(|field| !matches!(field, Field::Keep(_))).map(Field::name))
-                .any(|other| other.eq_ignore_ascii_case(&name));
-            let name = if taken { format!("{name}_text") } else { name };
-            recipe.fields.retain(|field| !matches!(field, Field::Keep(keep) if keep.name == name));
-            recipe.fields.push(Field::Keep(KeepField { name, columns: vec![column] }));
-        }
+        recipe.keep(&self.keep);
         Ok(())
     }
 }
@@ -342,7 +333,7 @@ impl IdFlags {
         set(&mut vectors.limit, self.max_vectors);
         set(&mut vectors.lowercase_backup, switch(self.vectors_lowercase_backup, false));
         set(&mut vectors.missing, self.missing_vectors);
-        set(&mut vectors.seed, self.seed);
+        set(&mut vectors.seed, self.vectors_seed);
         spec.vectors = (vectors != VectorsSpec::default()).then_some(vectors);
         if spec != VocabSpec::default() {
             if matches!(field.ids, Some(Ids::Hash(_))) {

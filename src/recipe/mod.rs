@@ -2,6 +2,7 @@
 
 mod annotated;
 mod buckets;
+pub(crate) mod columns;
 mod fields;
 mod flags;
 mod inputs;
@@ -16,7 +17,9 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use annotated::{AnnotationLayer, Annotations, LabelPieces};
+pub(crate) use annotated::{
+    ANNOTATED_COLUMNS, AnnotationLayer, Annotations, LabelPieces, Misaligned, TagScheme,
+};
 pub(crate) use buckets::{Buckets, Edges, MAX_EDGE, Overflow, Pad, length_list};
 pub(crate) use fields::{Field, Ids, KeepField, LabelField, LabelKind, TextField, VocabOrder, VocabSpec};
 pub(crate) use flags::Flags;
@@ -135,6 +138,24 @@ impl Recipe {
                 )))
             }
         }
+    }
+
+    /// A recipe file, a preset or the default, with these splits and paths in place of its own if there are any.
+    pub(crate) fn starting_from(
+        file: Option<&Path>,
+        preset: Option<&str>,
+        inputs: &[(&str, &str)],
+    ) -> Result<Self> {
+        let mut recipe = match (file, preset) {
+            (Some(_), Some(_)) => return Err(Error::usage("give a recipe or a preset, not both")),
+            (Some(file), None) => Self::from_file(file)?,
+            (None, Some(name)) => Self::preset(name)?,
+            (None, None) => Self::default(),
+        };
+        if !inputs.is_empty() {
+            recipe.inputs.splits.clear();
+        }
+        Ok(inputs.iter().fold(recipe, |recipe, (split, path)| recipe.with_input(split, path)))
     }
 
     /// Adds a file, folder or glob to a split.
