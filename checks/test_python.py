@@ -19,7 +19,8 @@ import shardwright as sw
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 TRAIN, TEST = EXAMPLES / "reviews_train.csv", EXAMPLES / "reviews_test.csv"
-SCRIPT = Path(sys.executable).with_name("shardwright")
+# What the installed script runs. tools/check_installs.sh tries the script itself.
+SCRIPT = [sys.executable, "-m", "shardwright"]
 
 
 def command(*arguments, program=None, **options):
@@ -266,7 +267,7 @@ def feed_until_ended(process):
 @pytest.mark.parametrize(
     ("start", "status"),
     [
-        ([SCRIPT, "compile", "-", "--out", "out"], 130),
+        ([*SCRIPT, "compile", "-", "--out", "out"], 130),
         ([sys.executable, "-c", "import shardwright as sw; sw.compile('-', 'out')"], -signal.SIGINT),
     ],
 )
@@ -281,7 +282,7 @@ def test_ctrl_c_ends_a_compile_and_leaves_nothing(tmp_path, start, status):
 
 def test_the_script_is_the_command(reviews):
     for arguments in (["--version"], ["--help"], ["compile"], ["verify", reviews.path], ["verify", "none"]):
-        ours, theirs = command(*arguments, program=SCRIPT), command(*arguments)
+        ours, theirs = command(*SCRIPT[1:], *arguments, program=SCRIPT[0]), command(*arguments)
         assert (ours.returncode, ours.stdout, ours.stderr) == (
             theirs.returncode,
             theirs.stdout,
@@ -293,7 +294,7 @@ def test_the_script_is_the_command(reviews):
 @pytest.mark.parametrize("ending", ["ctrl-c", "closed pipe"])
 def test_the_script_ends_quietly(reviews, ending):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen([SCRIPT, "encode", reviews.path], bufsize=0, **pipes) as process:
+    with subprocess.Popen([*SCRIPT, "encode", reviews.path], bufsize=0, **pipes) as process:
         process.stdin.write(b"kettle\n")
         assert process.stdout.readline().startswith(b'{"input_ids"')
         if ending == "ctrl-c":
