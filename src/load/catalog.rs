@@ -1,16 +1,12 @@
 //! The buckets of a split, and their row groups.
 
 use std::collections::BTreeMap;
-use std::thread;
 
+use super::threads::in_parallel;
 use crate::dataset::manifest::Manifest;
 use crate::shard::{ColumnType, ShardReader};
-use crate::storage::is_url;
 use crate::{Dataset, Error, Result};
 
-const MAX_READERS: usize = 8;
-/// These mostly wait for answers, so the number of cores says little.
-const REMOTE_READERS: usize = 16;
 /// What a full row group decodes to.
 const GROUP_BYTES: u64 = 1 << 20;
 
@@ -21,7 +17,7 @@ pub(super) struct Bucket {
     pub edge: u32,
     pub rows: u64,
     /// The sum of its rows' lengths.
-    ids: u64,
+    pub ids: u64,
     /// Positions among the manifest's shards.
     shards: Vec<usize>,
 }
@@ -93,30 +89,4 @@ impl Bucket {
 /// Opens a shard, and checks it against the manifest.
 pub(super) fn open(dataset: &Dataset, shard: usize) -> Result<ShardReader> {
     dataset.open_shard(&dataset.manifest().shards[shard])
-}
-
-/// Gives each of a few threads a run of the items, and joins their results in order.
-pub(super) fn in_parallel<T: Sync, U: Send>(
-    dataset: &Dataset,
-    items: &[T],
-    work: impl Fn(&[T]) -> Result<Vec<U>> + Sync,
-) -> Result<Vec<U>> {
-    let cores = thread::available_parallelism().map_or(1, usize::from);
-    let threads = if is_url(dataset.path()) { REMOTE_READERS } else { cores.min(MAX_READERS) };
-    let mut runs = items.chunks(items.len().div_ceil(threads).max(1));
-    let first = runs.next().unwrap_or_default();
-    thread::scope(|scope| {
-        let others: Vec<_> =
-            runs.map(|run| thread::Builder::new().spawn_scoped(scope, || work(run))).collect();
-        let mut results = work(first)?;
-        for other in others {
-            let joined = other.map_err(no_thread)?.join();
-            results.extend(joined.map_err(|_| Error::Internal("a thread of the loader failed".into()))??);
-        }
-        Ok(results)
-    })
-}
-
-pub(super) fn no_thread(error: std::io::Error) -> Error {
-    Error::Internal(format!("the loader cannot start a thread: {error}"))
 }

@@ -8,9 +8,13 @@ use super::catalog::{Bucket, Group};
 use super::form::Form;
 use super::random::Random;
 use super::schedule::{self, Cut};
-use super::stream::{Reading, Stream};
+use super::stream::{Reading, Stream, Taken};
+use super::threads::{cores, map_in_order};
 use super::{Batch, LoaderOptions, windows};
 use crate::{Dataset, Result};
+
+const LARGE_BATCH_IDS: u64 = 1 << 16;
+const MAX_ASSEMBLERS: usize = 4;
 
 /// What stays the same from epoch to epoch.
 pub(super) struct Source {
@@ -38,7 +42,7 @@ impl Source {
         epoch: u64,
         first: u64,
         cancel: &AtomicBool,
-        mut deliver: impl FnMut(Batch) -> bool,
+        deliver: impl FnMut(Batch) -> bool,
     ) -> Result<()> {
         let Self { dataset, options, form, buckets, .. } = self;
         // First, so that no work is sized by a row count that the shards do not bear out.
@@ -62,14 +66,22 @@ impl Source {
         };
         let mut streams: Vec<_> = wanted.into_iter().enumerate().map(stream).collect();
 
-        for (bucket, step) in own_steps() {
-            if !deliver(assemble(form, buckets[bucket].edge, streams[bucket].take(step)?)?) {
-                break;
-            }
+        let taken = own_steps().map(|(bucket, step)| {
+            let rows = streams[bucket].take(step)?;
             if last_steps[bucket] == Some(step as usize) {
                 streams[bucket].release();
             }
-        }
-        Ok(())
+            Ok((buckets[bucket].edge, rows))
+        });
+        let make = |(edge, taken): (u32, Taken)| assemble(form, edge, taken.rows());
+        map_in_order(self.assemblers(cuts), taken, make, deliver)
+    }
+
+    /// Small batches are made sooner than they are passed to another thread, and workers are parallel already.
+    fn assemblers(&self, cuts: &[Cut]) -> usize {
+        let ids = self.buckets.iter().fold(0, |ids: u64, bucket| ids.saturating_add(bucket.ids));
+        let steps: u64 = cuts.iter().map(|cut| cut.steps).sum();
+        let batch_ids = ids / steps.max(1) / self.options.world_size as u64;
+        if batch_ids < LARGE_BATCH_IDS || self.options.workers > 1 { 1 } else { cores().min(MAX_ASSEMBLERS) }
     }
 }

@@ -6,12 +6,13 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use std::{process, thread};
 
-use super::catalog::{self, no_thread};
+use super::catalog;
 use super::epoch::Source;
 use super::form::Form;
 use super::schedule::{self, Cut};
+use super::threads::{failed, no_thread};
 use super::{Batch, LoaderOptions, LoaderState};
-use crate::{Dataset, Error, Result};
+use crate::{Dataset, Result};
 
 /// The batches of one split, an epoch at a time.
 ///
@@ -140,9 +141,7 @@ impl Loader {
         self.ready = match received {
             Ok(batch) => Some(batch),
             Err(RecvTimeoutError::Timeout) => None,
-            Err(RecvTimeoutError::Disconnected) => {
-                Some(Err(Error::Internal("the loader's thread failed".into())))
-            }
+            Err(RecvTimeoutError::Disconnected) => Some(Err(failed())),
         };
         self.ready.is_some()
     }

@@ -17,6 +17,7 @@ mod random;
 mod schedule;
 mod state;
 mod stream;
+mod threads;
 mod windows;
 
 pub use batch::{Array, Batch, Values};

@@ -1,12 +1,14 @@
 //! The rows of one bucket that one loader yields, read a window at a time and held without padding.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::catalog::{self, Group, in_parallel};
+use super::catalog::{self, Group};
 use super::form::Form;
 use super::gather::{gather, ragged};
 use super::schedule::Cut;
+use super::threads::in_parallel;
 use super::windows::Window;
 use crate::dataset::manifest::ColumnRecord;
 use crate::recipe::Pad;
@@ -30,6 +32,18 @@ impl<'a> Rows<'a> {
     }
 }
 
+/// The rows of a step, for another thread. They keep their window in memory.
+pub(super) struct Taken {
+    held: Arc<Vec<Batch>>,
+    places: Vec<(u32, u32)>,
+}
+
+impl Taken {
+    pub fn rows(&self) -> Rows<'_> {
+        Rows { held: &self.held, places: &self.places }
+    }
+}
+
 /// What the streams of a loader have in common.
 pub(super) struct Reading<'a> {
     pub dataset: &'a Dataset,
@@ -45,7 +59,7 @@ pub(super) struct Stream<'a> {
     /// For each of the bucket's steps, whether this loader yields it.
     wanted: Vec<bool>,
     windows: std::vec::IntoIter<Window>,
-    held: Vec<Batch>,
+    held: Arc<Vec<Batch>>,
     places: Vec<(u32, u32)>,
     /// How many of `places` have been handed out.
     taken: usize,
@@ -54,11 +68,11 @@ pub(super) struct Stream<'a> {
 impl<'a> Stream<'a> {
     pub fn new(reading: &'a Reading<'a>, cut: Cut, wanted: Vec<bool>, windows: Vec<Window>) -> Self {
         let windows = windows.into_iter();
-        Self { reading, cut, wanted, windows, held: Vec::new(), places: Vec::new(), taken: 0 }
+        Self { reading, cut, wanted, windows, held: Arc::default(), places: Vec::new(), taken: 0 }
     }
 
     /// This rank's rows of a step. Every wanted step must be taken, in order.
-    pub fn take(&mut self, step: u64) -> Result<Rows<'_>> {
+    pub fn take(&mut self, step: u64) -> Result<Taken> {
         let share = self.share(step);
         let count = (share.end - share.start) as usize;
         if self.places.len() - self.taken < count {
@@ -69,7 +83,7 @@ impl<'a> Stream<'a> {
             self.load(&window.ok_or_else(|| Error::Internal("a bucket ran out of rows".into()))?)?;
         }
         self.taken += count;
-        Ok(Rows { held: &self.held, places: &self.places[self.taken - count..self.taken] })
+        Ok(Taken { held: self.held.clone(), places: self.places[self.taken - count..self.taken].to_vec() })
     }
 
     /// Frees the rows that were handed out, so that two windows are never held at once.
@@ -78,7 +92,7 @@ impl<'a> Stream<'a> {
         let columns = self.reading.form.columns.iter().enumerate();
         let columns = columns.map(|(at, column)| gather(column.kind, left.cells(at))).collect();
         self.places = (0..left.places.len() as u32).map(|row| (0, row)).collect();
-        self.held = vec![Batch { columns }];
+        self.held = Arc::new(vec![Batch { columns }]);
         self.taken = 0;
     }
 
@@ -109,7 +123,9 @@ impl<'a> Stream<'a> {
         }
         drop(order);
         let reading = self.reading;
-        self.held.extend(in_parallel(reading.dataset, &picks, |picks| reading.read(picks))?);
+        let batches = in_parallel(reading.dataset, &picks, |picks| reading.read(picks))?;
+        // `release` came just before, so nothing shares these and nothing is copied.
+        Arc::make_mut(&mut self.held).extend(batches);
         Ok(())
     }
 }
