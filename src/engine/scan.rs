@@ -64,8 +64,17 @@ impl Scanner {
 
     pub fn scan(&mut self, block: &Block, split: &SplitPlan) -> Result<Segment, BlockError> {
         self.begin();
-        let lines = block.records(|record| self.record(record, split));
+        let mut line = 0;
+        let lines = block.records(|record| {
+            line = record.line;
+            self.record(record, split)
+        });
         let segment = self.finish();
+        // A stage that gives up on a record does not know where it is.
+        let lines = lines.map_err(|error| match error {
+            BlockError::Other(crate::Error::Data(message)) => BlockError::At { line, message },
+            other => other,
+        });
         Ok(Segment { lines: lines?, ..segment })
     }
 

@@ -97,15 +97,12 @@ pub(super) fn decode(mut input: &[u8], count: usize) -> Option<Vec<i32>> {
     let smallest_block = 1 + MINIBLOCKS;
     (count / BLOCK <= input.len() / smallest_block + 1).then_some(())?;
 
-    let mut values = Vec::with_capacity(count + MINIBLOCK);
-    values.push(last);
+    let mut values = vec![0; 1 + count.saturating_sub(1).next_multiple_of(MINIBLOCK)];
+    values[0] = last;
     let mut tail = [0; PACKED];
-    while values.len() < count {
+    for block in values[1..].as_chunks_mut().0.chunks_mut(MINIBLOCKS) {
         let base = varint::take_signed(&mut input)?;
-        for &width in input.split_off(..MINIBLOCKS)? {
-            if values.len() >= count {
-                break;
-            }
+        for (&width, out) in input.split_off(..MINIBLOCKS)?.iter().zip(block) {
             let unpack = UNPACKERS.get(usize::from(width))?;
             let roomy = input.first_chunk();
             let exact = input.split_off(..usize::from(width) * MINIBLOCK / 8)?;
@@ -113,7 +110,7 @@ pub(super) fn decode(mut input: &[u8], count: usize) -> Option<Vec<i32>> {
                 tail[..exact.len()].copy_from_slice(exact);
                 &tail
             });
-            last = unpack(packed, base, last, &mut values);
+            last = unpack(packed, base, last, out);
         }
     }
     values.truncate(count);
@@ -141,16 +138,19 @@ fn pack<const WIDTH: usize>(deltas: &[i32; MINIBLOCK], base: i32, out: &mut Vec<
     out.extend_from_slice(&words.map(u64::to_le_bytes).as_flattened()[..WIDTH * MINIBLOCK / 8]);
 }
 
-fn unpack<const WIDTH: usize>(packed: &[u8; PACKED], base: i32, mut last: i32, out: &mut Vec<i32>) -> i32 {
-    let mut values = [0; MINIBLOCK];
+fn unpack<const WIDTH: usize>(
+    packed: &[u8; PACKED],
+    base: i32,
+    mut last: i32,
+    out: &mut [i32; MINIBLOCK],
+) -> i32 {
     unrolled!(at => {
         let mut word = [0; 8];
         word.copy_from_slice(&packed[at * WIDTH / 8..][..8]);
         let delta = (u64::from_le_bytes(word) >> (at * WIDTH % 8)) & ((1 << WIDTH) - 1);
         last = last.wrapping_add(base.wrapping_add(delta as i32));
-        values[at] = last;
+        out[at] = last;
     });
-    out.extend_from_slice(&values);
     last
 }
 
@@ -162,7 +162,7 @@ macro_rules! by_width {
 }
 
 type Packer = fn(&[i32; MINIBLOCK], i32, &mut Vec<u8>);
-type Unpacker = fn(&[u8; PACKED], i32, i32, &mut Vec<i32>) -> i32;
+type Unpacker = fn(&[u8; PACKED], i32, i32, &mut [i32; MINIBLOCK]) -> i32;
 
 static PACKERS: [Packer; 32] = by_width!(pack);
 static UNPACKERS: [Unpacker; 33] = by_width!(unpack 0);
