@@ -309,3 +309,8 @@ def test_the_script_ends_quietly(reviews, ending):
 def test_importing_loads_no_optional_package():
     code = "import sys, shardwright; print({'numpy', 'ray', 'torch'} & set(sys.modules))"
     assert command("-c", code, program=sys.executable).stdout == "set()\n"
+
+
+def test_gaps_and_numpy_cells_are_encoded(reviews):
+    found = reviews.encode([None, float("nan"), [np.int64(3), None]])
+    assert [ids.tolist() for ids in found] == [ids.tolist() for ids in reviews.encode(["", "", "3"])]

@@ -85,3 +85,19 @@ def test_wrong_options_fail_before_any_worker_starts(dataset):
     with pytest.raises(sw.UsageError, match="seed"):
         state = dataset.loader(batch_size=4, shuffle=True).state_dict()
         sw.torch.IterableDataset(dataset, **OPTIONS).load_state_dict(state)
+
+
+def test_unset_ranks_come_from_the_process_group(dataset, monkeypatch):
+    for name, value in {"is_initialized": True, "get_rank": 1, "get_world_size": 2}.items():
+        monkeypatch.setattr(torch.distributed, name, lambda value=value: value)
+    batches = sw.torch.IterableDataset(dataset, rank=None, world_size=None, **OPTIONS)
+    assert rows(batches) == expected(dataset, 0, rank=1, world_size=2)
+
+
+def test_later_epochs_keep_the_steps_of_a_loaded_token_budget(dataset):
+    state = dataset.loader(batch_tokens=50, world_size=4).state_dict()
+    plain, batches = dataset.loader(batch_tokens=200), sw.torch.IterableDataset(dataset, batch_tokens=200)
+    for loader in (plain, batches):
+        loader.load_state_dict(state)
+        loader.set_epoch(1)
+    assert rows(batches) == rows(plain) != rows(dataset.loader(batch_tokens=200))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import json
+import math
 import operator
 import os
 import tempfile
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 StrPath: TypeAlias = str | os.PathLike[str]
-Text: TypeAlias = str | Sequence[str | None] | Mapping[str, Any]
+Text: TypeAlias = str | Sequence[str | None] | Mapping[str, Any] | None
 
 
 def open(path: StrPath) -> Dataset:
@@ -169,15 +170,23 @@ def _reopen(path: str, fingerprint: str) -> Dataset:
     return dataset
 
 
+def _cell(value: Any) -> Any:
+    """A NumPy scalar as Python's own. Anything else is an object, which only a text column may not hold."""
+    import numpy as np
+
+    return value.item() if isinstance(value, np.generic) else {}
+
+
 def _item(text: Text) -> tuple[str, bool]:
     """What the encoder takes for a text, and whether that is JSON."""
     if isinstance(text, str):
         return text, False
+    if text is None or isinstance(text, float) and math.isnan(text):
+        return "", False
     if isinstance(text, Mapping):
-        # Other keys may hold anything; the encoder refuses a text column that holds an object.
-        return json.dumps(dict(text), default=lambda _: {}), True
+        return json.dumps(dict(text), default=_cell), True
     if isinstance(text, Sequence) and not isinstance(text, bytes):
-        return json.dumps(list(text)), True
+        return json.dumps(list(text), default=_cell), True
     raise TypeError(f"a text is a string, a sequence or a mapping, not {type(text).__name__}")
 
 

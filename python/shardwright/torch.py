@@ -33,10 +33,11 @@ class IterableDataset(torch.utils.data.IterableDataset[dict[str, Any]]):
 
     def __init__(self, dataset: Dataset | StrPath, split: str = "train", **options: Any) -> None:
         self._dataset = dataset if isinstance(dataset, Dataset) else Dataset(dataset)
-        self._split, self._options = split, options
+        self._split = split
+        self._options = {name: value for name, value in options.items() if value is not None}
         self._ranks: dict[str, int] = {}
         self._shared = _Shared()
-        self._shared.start_at(operator.index(options.get("epoch", 0)), None)
+        self._shared.start_at(operator.index(self._options.get("epoch", 0)), None)
         # The loader of the latest loop in this process, and a state that a worker was given for itself.
         self._current: Loader | None = None
         self._worker_state: dict[str, Any] | None = None
@@ -61,8 +62,10 @@ class IterableDataset(torch.utils.data.IterableDataset[dict[str, Any]]):
 
     def set_epoch(self, epoch: int) -> None:
         """Choose the epoch of the next loop, in persistent workers too. A state loaded for it is kept."""
-        if not (self._shared.is_resuming() and epoch == self._shared.start()[0]):
-            self._shared.start_at(operator.index(epoch), None)
+        epoch, (current, state) = operator.index(epoch), self._shared.start()
+        if not (self._shared.is_resuming() and epoch == current):
+            # A loaded state goes on deciding how `batch_tokens` cuts the steps, as it does in a `Loader`.
+            self._shared.start_at(epoch, state and {**state, "epoch": epoch, "step": 0})
             self._current = None
 
     def state_dict(self, batches: int | None = None) -> dict[str, Any]:

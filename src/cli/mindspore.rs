@@ -16,7 +16,8 @@ use crate::{Dataset, Recipe, Result, RunOptions, compile};
     rename_all = "snake_case",
     infer_long_args = true,
     after_help = "Example:
-  shardwright mindspore-fasttext --train_file train.csv --test_file test.csv --class_num 4 --bucket [64,128,467]"
+  shardwright mindspore-fasttext --train_file train.csv --test_file test.csv \\
+    --class_num 4 --bucket [64,128,467]"
 )]
 pub(super) struct Args {
     /// CSV rows of a label, counted from 1, and one to three texts

@@ -12,6 +12,7 @@ use super::{FolderLayout, MANIFEST, vocab_file};
 use crate::error::AtPath;
 use crate::fields::{AnyTokenizer, Tokenizers};
 use crate::ids::Vocabulary;
+use crate::read::{Stamp, stamp};
 use crate::recipe::Recipe;
 use crate::shard::{ShardReader, digest};
 use crate::storage::Location;
@@ -225,6 +226,16 @@ impl Dataset {
         } else {
             Ok(reader)
         }
+    }
+
+    /// Fails if another dataset has taken its place. `seen` spares reading a manifest that has not been touched.
+    pub(crate) fn confirm_unchanged(&self, seen: &mut Option<Stamp>) -> Result<()> {
+        let now = stamp(&self.path().join(self.layout().meta(MANIFEST)).to_string_lossy())?;
+        if now != *seen && !Self::open(self.path())?.manifest().all_files().eq(self.manifest().all_files()) {
+            return Err(Error::dataset(self.path(), "it was replaced after it was opened; open it again"));
+        }
+        *seen = now;
+        Ok(())
     }
 
     /// The path of one of its files, once that is known to be whole.

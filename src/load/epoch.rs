@@ -1,7 +1,7 @@
 //! Makes the batches of one epoch, in order.
 
-use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Mutex, OnceLock};
 
 use super::assemble::assemble;
 use super::catalog::{Bucket, Group};
@@ -56,7 +56,14 @@ impl Source {
 
         let sizes = buckets.iter().zip(groups).map(|(it, groups)| it.bytes(dataset.manifest(), groups.len()));
         let counts = windows::window_counts(&sizes.collect::<Vec<_>>(), options.shuffle_buffer as u64);
-        let reading = Reading { dataset, form, rank: options.rank, world_size: options.world_size, cancel };
+        let reading = Reading {
+            dataset,
+            form,
+            rank: options.rank,
+            world_size: options.world_size,
+            cancel,
+            manifest: Mutex::default(),
+        };
         let stream = |(at, wanted): (usize, Vec<bool>)| {
             let windows = match random {
                 Some(random) => windows::shuffled(&groups[at], counts[at], random.keyed(!(at as u64))),

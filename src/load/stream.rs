@@ -1,8 +1,8 @@
 //! The rows of one bucket that one loader yields, read a window at a time and held without padding.
 
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 use super::catalog::{self, Group};
 use super::form::Form;
@@ -11,8 +11,10 @@ use super::schedule::Cut;
 use super::threads::in_parallel;
 use super::windows::Window;
 use crate::dataset::manifest::ColumnRecord;
+use crate::read::Stamp;
 use crate::recipe::Pad;
 use crate::shard::{Batch, Column, Ragged, ShardReader};
+use crate::sync::lock;
 use crate::{Dataset, Error, Result};
 
 /// Rows that lie scattered over several batches.
@@ -51,6 +53,8 @@ pub(super) struct Reading<'a> {
     pub rank: usize,
     pub world_size: usize,
     pub cancel: &'a AtomicBool,
+    /// The manifest, when it was last found to be the dataset's.
+    pub manifest: Mutex<Option<Stamp>>,
 }
 
 pub(super) struct Stream<'a> {
@@ -124,6 +128,7 @@ impl<'a> Stream<'a> {
         drop(order);
         let reading = self.reading;
         let batches = in_parallel(reading.dataset, &picks, |picks| reading.read(picks))?;
+        reading.dataset.confirm_unchanged(&mut lock(&reading.manifest))?;
         // `release` came just before, so nothing shares these and nothing is copied.
         Arc::make_mut(&mut self.held).extend(batches);
         Ok(())

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::resolve::Remarks;
 use crate::engine::wanted;
 use crate::fields::{Shape, is_multi_hot, shape};
-use crate::read::{Cell, Input};
+use crate::read::{Cell, Input, Problem};
 use crate::recipe::{CleanStep, Field, LabelField, LabelKind, Recipe, TextField, word_for};
 use crate::text::clean::debris;
 use crate::{Error, Result};
@@ -57,12 +57,13 @@ pub(super) fn choose_columns(
         let cells = first_cell..first_cell + field.columns().len();
         first_cell = cells.end;
         if let Field::Text(text @ TextField { annotations: None, .. }) = field {
-            remarks.hints.extend(
-                cleaning_hints(text, input, cells)?
-                    .into_iter()
-                    .filter(|hint| !remarks.hints.contains(hint))
-                    .collect::<Vec<_>>(),
-            );
+            let mut hints = cleaning_hints(text, input, cells.clone())?;
+            hints.extend(tokenizer_hint(text, input, cells.start)?);
+            if input.has_column("spans") || input.has_column("entities") {
+                hints.push("the rows seem to hold entities; --preset ner would compile them".into());
+            }
+            hints.retain(|hint| !remarks.hints.contains(hint));
+            remarks.hints.extend(hints);
         } else if let Some((kind, label)) = field.label() {
             let (mut shapes, mut multi_hot) = (Vec::new(), 0);
             input.sample(SAMPLE_RECORDS, |record| {
@@ -87,6 +88,32 @@ pub(super) fn choose_columns(
         }
     }
     Ok(())
+}
+
+/// A warning about the first sampled record that a compile would reject as it is read.
+pub(super) fn first_unreadable(input: &mut Input) -> Result<Option<String>> {
+    let mut warning = None;
+    input.sample(SAMPLE_RECORDS, |record| {
+        if let Some(Problem::Bad(reason)) = record.problem() {
+            warning.get_or_insert_with(|| format!("some of the first rows will be rejected: {reason}"));
+        }
+    })?;
+    Ok(warning)
+}
+
+/// Suggests `chars` where most letters are Chinese, Japanese or Thai, which have no spaces to split at.
+fn tokenizer_hint(text: &TextField, input: &mut Input, cell: usize) -> Result<Option<String>> {
+    let (mut letters, mut unspaced) = (0usize, 0);
+    input.sample(SAMPLE_RECORDS / 10, |record| {
+        let Cell::Text(text) = record.cell(cell) else { return };
+        for letter in text.chars().take(200).filter(|letter| letter.is_alphabetic()) {
+            letters += 1;
+            unspaced += usize::from(matches!(letter, '\u{e00}'..='\u{e7f}' | '\u{3040}'..='\u{9fff}'));
+        }
+    })?;
+    let needs_spaces = matches!(text.tokenizer.as_deref(), Some("en" | "en-2.3" | "whitespace"));
+    let hint = "the first rows have no spaces between words; --tokenizer chars or hf:MODEL would split them";
+    Ok((needs_spaces && unspaced * 2 > letters).then(|| hint.into()))
 }
 
 fn is_name(column: &str) -> bool {

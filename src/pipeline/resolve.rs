@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::choose::choose_columns;
+use super::choose::{choose_columns, first_unreadable};
 use super::inherit::inherit;
 use super::sources::Sources;
 use crate::download::Watch;
@@ -23,7 +23,10 @@ pub(crate) struct Remarks {
 
 /// The recipe that `compile` would run, with the columns and label kinds that it would choose.
 pub(crate) fn resolve(recipe: &Recipe, watch: &Watch<'_>) -> Result<(Recipe, Remarks)> {
-    let (Resolved { plan, remarks, .. }, ()) = resolve_job(recipe, watch, |_, _| Ok(()))?;
+    let (Resolved { plan, sources, mut remarks, .. }, ()) = resolve_job(recipe, watch, |_, _| Ok(()))?;
+    if plan.recipe.compat.is_none() {
+        remarks.warnings.extend(sources.peek(0, first_unreadable)?);
+    }
     Ok((plan.recipe, remarks))
 }
 

@@ -109,10 +109,15 @@ impl Findings<'_> {
         let cut = share(rows.truncated, rows.written);
         if cut >= 1.0 {
             let by_bucket = !split.edges.is_empty() && recipe.buckets.overflow == Overflow::Truncate;
-            let remedy = match recipe.text_fields().any(|text| text.max_tokens.is_some()) {
-                false if by_bucket => "--buckets ladder would keep them whole",
-                true => "a higher --max-tokens would keep more",
-                false => "",
+            let longest = split.edges.iter().max().filter(|_| by_bucket);
+            let remedy = match (recipe.text_fields().filter_map(|text| text.max_tokens).min(), longest) {
+                (Some(most), Some(edge)) if most < *edge => {
+                    "a higher --max-tokens or --buckets would keep more"
+                }
+                (Some(_), Some(_)) => "--buckets ladder would keep more",
+                (None, Some(_)) => "--buckets ladder would keep them whole",
+                (Some(_), None) => "a higher --max-tokens would keep more",
+                (None, None) => "",
             };
             self.advise(Level::Warning, format!("{name}: {cut:.0}% of rows are truncated"), remedy);
         }
@@ -137,8 +142,11 @@ impl Findings<'_> {
                 continue;
             }
             let spec = text.and_then(|text| text.vocabulary());
+            let size = self.manifest.vocabularies.get(vocabulary).map_or(0, |record| record.size);
             let remedy = match spec {
-                Some(spec) if spec.max_size.is_some() => "a higher --max-vocab would keep more entries",
+                Some(spec) if spec.max_size.is_some_and(|most| size >= u64::from(most)) => {
+                    "a higher --max-vocab would keep more entries"
+                }
                 Some(spec) if spec.min_count > Some(1) => "a lower --min-count would keep more entries",
                 Some(_) if self.manifest.recipe.reuse.is_some() => "--extend-vocab would add the new entries",
                 Some(spec) if spec.vectors.is_some() && !spec.extends_from_vectors() => {
@@ -164,7 +172,8 @@ impl Findings<'_> {
         let (ids, total, classes) =
             (label.commonest(training), label.total(training), balance.counts.len() as u64);
         let unseen: Vec<_> = ids.iter().filter(|id| label.count(training, **id) == 0).collect();
-        if let Some(id) = unseen.first() {
+        // The compile has warned of new classes that have names.
+        if let Some(id) = unseen.first().filter(|_| !self.manifest.classes.contains_key(column)) {
             let (values, first) = (counted(unseen.len() as u64, "value"), label.name(**id));
             self.add(
                 Level::Warning,

@@ -170,7 +170,7 @@ fn label_rows(label: &Label, splits: &[&str]) -> Vec<Vec<String>> {
     let row = |name: String, count: &dyn Fn(&str) -> u64| {
         let cells = splits
             .iter()
-            .flat_map(|split| [grouped(count(split)), percent(count(split), label.total(split))]);
+            .flat_map(|split| [grouped(count(split)), percent(count(split), label.whole(split))]);
         [name].into_iter().chain(cells).collect()
     };
     let (shown, rest) = ids.split_at(ids.len().min(CLASSES_SHOWN));
@@ -180,7 +180,12 @@ fn label_rows(label: &Label, splits: &[&str]) -> Vec<Vec<String>> {
     if !rest.is_empty() {
         let others =
             |split: &str| label.total(split) - shown.iter().map(|id| label.count(split, *id)).sum::<u64>();
-        rows.push(row(format!("{} more", grouped(rest.len() as u64)), &others));
+        let mut more: Vec<String> = row(format!("{} more", grouped(rest.len() as u64)), &others);
+        if label.of_rows && !label.single {
+            // A row may have several of them.
+            more.iter_mut().skip(2).step_by(2).for_each(String::clear);
+        }
+        rows.push(more);
     }
     rows
 }

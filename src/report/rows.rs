@@ -109,7 +109,7 @@ impl Choice {
             })?;
             if let Some(row) = unseen.first() {
                 return Err(Error::Data(format!(
-                    "there is no row {row} among those chosen; rows count from 0"
+                    "there is no row {row} among those chosen; rows count from 0 in each file, whichever split they went to"
                 )));
             }
         }

@@ -13,10 +13,15 @@ const HEADING: &str = "\
 /// Comments line up here, where the setting leaves room.
 const COMMENT_COLUMN: usize = 42;
 
-fn comment(table: &str, key: &str, value: &Value) -> Option<&'static str> {
+fn comment(table: &str, key: &str, value: &Value, annotated: bool) -> Option<&'static str> {
     Some(match (key, value.as_str()) {
         ("max_rejects", _) => "bad rows to allow, such as 10 or \"1%\"",
         ("kind", Some("int" | "class" | "multi" | "float")) => "int, class, multi or float",
+        ("columns", _) if annotated => "the whole record; leave as it is",
+        ("clean" | "sentence_tags" | "ngrams", _) if annotated => {
+            "off, so that annotations keep their places"
+        }
+        ("numbers", _) => "whether labels are class ids already",
         ("columns", _) => "names, or positions from 1",
         ("clean", _) => "also backslashes, escapes, broken-entities, nfc, nfkc",
         ("tokenizer", _) => "en, whitespace, unicode, chars, a file or hf:MODEL",
@@ -71,7 +76,8 @@ fn shorten(field: &mut Map<String, Value>) {
 }
 
 fn settings(name: &str, table: &Map<String, Value>) -> String {
-    let line = |(key, value): (&String, &Value)| match comment(name, key, value) {
+    let annotated = table.get("annotations").is_some_and(|it| !it.is_null());
+    let line = |(key, value): (&String, &Value)| match comment(name, key, value, annotated) {
         Some(comment) => format!("{:COMMENT_COLUMN$}  # {comment}\n", pair(key, value)),
         None => pair(key, value) + "\n",
     };

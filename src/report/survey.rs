@@ -38,6 +38,9 @@ pub(super) struct Label {
     pub column: String,
     /// Whether a row has one value of it, rather than a list.
     pub single: bool,
+    /// Whether it says something of rows, rather than of tokens or spans.
+    #[serde(skip)]
+    pub of_rows: bool,
     pub names: BTreeMap<i64, String>,
     pub splits: BTreeMap<String, Balance>,
 }
@@ -54,6 +57,8 @@ pub(super) struct Balance {
     /// The runs of equal values, in input order.
     #[serde(skip)]
     pub runs: u64,
+    #[serde(skip)]
+    rows: u64,
     #[serde(skip)]
     last: Option<i64>,
 }
@@ -144,7 +149,9 @@ impl Label {
     fn new(manifest: &Manifest, column: &ColumnRecord) -> Self {
         // The MindSpore script's label is a list of one.
         let single = column.kind != ColumnType::Int32List || manifest.recipe.compat.is_some();
-        Self { column: column.name.clone(), single, names: BTreeMap::new(), splits: BTreeMap::new() }
+        let is_field = manifest.recipe.fields.iter().any(|field| field.name() == column.name);
+        let of_rows = is_field || column.name == "cats";
+        Self { column: column.name.clone(), single, of_rows, names: BTreeMap::new(), splits: BTreeMap::new() }
     }
 
     pub fn name(&self, id: i64) -> String {
@@ -173,6 +180,13 @@ impl Label {
         self.splits.get(split).and_then(|balance| balance.counts.get(&id)).copied().unwrap_or_default()
     }
 
+    /// What a value's share is a share of: with several labels to a row, the rows.
+    pub fn whole(&self, split: &str) -> u64 {
+        let rows =
+            self.splits.get(split).filter(|_| self.of_rows && !self.single).map(|balance| balance.rows);
+        rows.unwrap_or_else(|| self.total(split))
+    }
+
     pub fn total(&self, split: &str) -> u64 {
         self.splits.get(split).map_or(0, |balance| balance.counts.values().sum::<u64>() + balance.others)
     }
@@ -180,6 +194,7 @@ impl Label {
 
 impl Balance {
     fn add(&mut self, row: &Row<'_>, column: usize) {
+        self.rows += 1;
         match row.get(column) {
             Stored::Whole(id) => self.count(id),
             Stored::List(ids) => ids.iter().for_each(|id| self.count((*id).into())),

@@ -393,3 +393,17 @@ fn the_library_example_runs() {
     let rows = site.open("out").rows("train").len();
     assert_holds(&lines.join("\n"), &[&format!("epoch 1: {rows} rows"), "new text: [2, "]);
 }
+
+#[test]
+fn a_dataset_that_was_replaced_is_not_read_as_the_old_one() {
+    let (site, dataset) = compiled(SMALL, "");
+    let first = || dataset.loader("train", &options!()).unwrap().next().unwrap();
+    let again = |flags: &str| {
+        site.run(&format!("compile in.csv {WORDS} {flags} --overwrite --out {}", dataset.path().display()))
+            .succeeds()
+    };
+    again("");
+    assert_eq!(first().unwrap().rows(), 3);
+    again("--hash 9");
+    assert_holds(&first().unwrap_err().to_string(), &["replaced"]);
+}

@@ -323,3 +323,46 @@ fn show_lays_annotations_out_by_token() {
     assert!(lines[2].starts_with("Cats Cats cat NOUN _ Number=Plur 1 nsubj") && lines.len() == 4, "{shown}");
     assert_eq!(inspect(&site, "out0")["survey"]["labels"][0]["names"], json!({"0": "NOUN", "1": "VERB"}));
 }
+
+#[test]
+fn a_page_replaces_no_data() {
+    let site = corpus();
+    site.run(&format!("compile a.csv {WORDS} --out data")).succeeds();
+    site.run("inspect data --html data/report.html").fails(2, &["outside"]);
+    site.run("inspect data --html a.csv").fails(2, &["not a page"]);
+    site.run("inspect a.csv").fails(2, &["compile"]);
+    for _ in 0..2 {
+        site.run("inspect data --html report.html").succeeds();
+    }
+}
+
+#[test]
+fn findings_name_only_a_limit_that_was_reached() {
+    let site = corpus();
+    site.write("b.csv", "label,text\n1,all new words\n");
+    let flags = "--buckets 16 --max-tokens 999 --max-vocab 999999 --out data";
+    site.run(&format!("compile train=a.csv test=b.csv {WORDS} {flags}")).succeeds();
+    let report = inspect(&site, "data");
+    assert_holds(&finding(&report, "truncated"), &["--buckets ladder"]);
+    assert_holds(&finding(&report, "unknown"), &["--ngrams 1"]);
+}
+
+#[test]
+fn a_share_of_several_labels_counts_rows() {
+    let site = Site::with("a.csv", "label,text\nx|y,a\nx|z,b\n");
+    site.run(&format!("compile a.csv {WORDS} --label-kind multi --out data")).succeeds();
+    let shown = site.run("inspect data").succeeds().stdout;
+    assert_holds(shown.lines().find(|line| line.trim_start().starts_with("x ")).unwrap(), &["100"]);
+}
+
+#[test]
+fn init_notes_what_its_recipe_would_get_wrong() {
+    for (content, note) in [
+        (&b"label,text\n1,a\n0,caf\xe9\n"[..], "--encoding"),
+        ("label,text\n1,很快，好吃\n".as_bytes(), "--tokenizer chars"),
+        (br#"{"text": "Ada", "spans": [{"start": 0, "end": 3, "label": "PER"}]}"#, "--preset ner"),
+    ] {
+        let recipe = Site::with("input", content).run(&format!("init input {WORDS}")).succeeds().stdout;
+        assert_holds(recipe.lines().find(|line| line.starts_with("# Note")).unwrap(), &[note]);
+    }
+}

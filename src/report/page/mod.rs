@@ -169,7 +169,7 @@ impl Page<'_> {
             .filter(|(rank, _)| *rank < CLASSES_SHOWN - RAREST_SHOWN || *rank >= rarest);
         let group = |(_, id): (usize, &i64)| {
             let bar = |(series, split): (usize, &&str)| {
-                let (count, total) = (label.count(split, *id), label.total(split));
+                let (count, total) = (label.count(split, *id), label.whole(split));
                 let figure = format!("{} ({})", grouped(count), percent(count, total));
                 Bar { series, filled: count as f64 / total.max(1) as f64, faint: 0.0, figure }
             };
