@@ -22,6 +22,7 @@ use crate::{Error, Result};
 pub(crate) const UNKNOWN: u32 = 1;
 /// How far ahead memory is fetched: about as many misses as a core keeps in flight.
 const AHEAD: usize = 24;
+const SHORT_KEY: usize = 16;
 
 /// The final id of each entry of a block.
 #[derive(Debug, Default)]
@@ -296,17 +297,26 @@ impl View<'_> {
         let spans: Vec<_> =
             words.values.iter().map(|word| keys.span(*word as usize..*word as usize + 1)).collect();
         let mut texts = Ragged::default();
-        texts.values.reserve(spans.iter().map(|span| span.len() + 1).sum());
+        texts.values.resize(spans.iter().map(|span| span.len() + 1).sum::<usize>() + SHORT_KEY, 0);
+        let mut end = 0;
         for row in 0..words.len() {
             for at in words.span(row..row + 1) {
                 prefetch_index(&keys.values, spans[(at + AHEAD).min(spans.len() - 1)].start);
                 let key = &keys.values[spans[at].clone()];
-                texts.values.extend_from_slice(key.strip_prefix(&[RESERVED]).unwrap_or(key));
-                texts.values.push(b' ');
+                let length = key.strip_prefix(&[RESERVED]).unwrap_or(key).len();
+                let (from, to) = (&keys.values[spans[at].end - length..], &mut texts.values[end..]);
+                // A copy of fixed size takes no call and no branch on the length. The next word overwrites the excess.
+                match from.first_chunk::<SHORT_KEY>().filter(|_| length <= SHORT_KEY) {
+                    Some(chunk) => to[..SHORT_KEY].copy_from_slice(chunk),
+                    None => to[..length].copy_from_slice(&from[..length]),
+                }
+                to[length] = b' ';
+                end += length + 1;
             }
-            texts.values.pop();
-            texts.end_row();
+            end -= 1;
+            texts.ends.push(end);
         }
+        texts.values.truncate(end);
         texts
     }
 

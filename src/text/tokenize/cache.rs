@@ -88,6 +88,12 @@ struct Slot {
 #[repr(align(64))]
 struct Line([Slot; 2]);
 
+impl Line {
+    fn empty() -> Self {
+        Self([Slot { key: Key::EMPTY, tokens: Default::default(), count: 0 }; 2])
+    }
+}
+
 /// A chunk that does not fit a slot.
 struct Entry {
     text: Range<u32>,
@@ -109,13 +115,20 @@ pub(super) struct Cache {
 impl Cache {
     pub fn new() -> Self {
         Self {
-            lines: empty_lines(FIRST_LINES),
+            lines: vec![Line::empty(); FIRST_LINES],
             insertions: 0,
             entries: HashTable::new(),
             texts: Vec::new(),
             tokens: Vec::new(),
             hasher: RandomState::default(),
         }
+    }
+
+    /// Forgets every chunk. The slots stay, since growing them again costs time and leaves garbage.
+    pub fn clear(&mut self) {
+        let mut lines = std::mem::take(&mut self.lines);
+        lines.fill(Line::empty());
+        *self = Self { lines, ..Self::new() };
     }
 
     /// The size of the part that has no bound of its own.
@@ -200,15 +213,11 @@ impl Cache {
     }
 
     fn grow(&mut self) {
-        let larger = empty_lines(self.lines.len() * 4);
+        let larger = vec![Line::empty(); self.lines.len() * 4];
         for Line(slots) in std::mem::replace(&mut self.lines, larger) {
             slots.into_iter().filter(|slot| slot.key != Key::EMPTY).for_each(|slot| self.place(slot));
         }
     }
-}
-
-fn empty_lines(count: usize) -> Vec<Line> {
-    vec![Line([Slot { key: Key::EMPTY, tokens: Default::default(), count: 0 }; 2]); count]
 }
 
 fn part<'a, T>(all: &'a [T], range: &Range<u32>) -> &'a [T] {

@@ -113,7 +113,9 @@ impl Lexer {
     pub fn trim(&mut self) -> bool {
         let over_budget = self.symbols.bytes() + self.cache.growing_bytes() > BUDGET_BYTES;
         if over_budget {
-            *self = Self::new(Arc::clone(&self.tokenizer));
+            self.symbols = self.tokenizer.first_symbols.clone();
+            self.cache.clear();
+            self.scratch = Scratch::default();
         }
         over_budget
     }
