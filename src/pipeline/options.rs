@@ -72,7 +72,7 @@ impl Default for RunOptions {
             cancel: Arc::default(),
             progress: None,
             layout: FolderLayout::default(),
-            block_bytes: 512 << 10,
+            block_bytes: 1 << 20,
             timings: Arc::default(),
         }
     }
