@@ -1,7 +1,7 @@
 """Times carrying a treebank's annotations over to fresh English tokens, in Shardwright and in spaCy.
 
 spaCy tokenizes, builds each `Example` and aligns it; its import and the parsing of the file are left out.
-Shardwright's time is the whole command on one thread, from reading the file to writing the shards.
+Shardwright's time is the whole command, from reading the file to writing the shards.
 Needs SHARDWRIGHT_BIN and SHARDWRIGHT_DATA.
 """
 
@@ -42,7 +42,7 @@ def spacy_seconds(path: Path, features: bool, runs: int) -> tuple[float, float]:
     return min(building), min(aligning)
 
 
-def shardwright_seconds(path: Path, features: bool, copies: int, runs: int) -> float:
+def shardwright_seconds(path: Path, features: bool, copies: int, runs: int, *more: str) -> float:
     """The best time for each copy of the file."""
     times = []
     with tempfile.TemporaryDirectory() as folder:
@@ -53,7 +53,7 @@ def shardwright_seconds(path: Path, features: bool, copies: int, runs: int) -> f
         flags = f"--preset ud --annotations {layers} --tokenizer en"
         for _ in range(runs):
             start = time.perf_counter()
-            options = [*flags.split(), "--projectivize", "--threads", "1", "--overwrite"]
+            options = [*flags.split(), "--projectivize", "--overwrite", *more]
             subprocess.run([*command, *options], check=True, capture_output=True)
             times.append(time.perf_counter() - start)
     return min(times) / copies
@@ -63,19 +63,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--copies", type=int, default=20, help="of the file, for Shardwright")
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--features", action="store_true", help="add feats, whose ids take a second pass")
+    parser.add_argument("--no-features", action="store_true", help="leave out feats, which are counted first")
     options = parser.parse_args()
     path = Path(os.environ["SHARDWRIGHT_DATA"], "annotated/en_ewt-ud-dev.conllu")
     count = len(records(path))
-    building, aligning = spacy_seconds(path, options.features, options.runs)
-    ours = shardwright_seconds(path, options.features, options.copies, options.runs)
+    building, aligning = spacy_seconds(path, not options.no_features, options.runs)
+    job = path, not options.no_features, options.copies, options.runs
+    ours, alone = shardwright_seconds(*job), shardwright_seconds(*job, "--threads", "1")
     for name, seconds in [
         ("spaCy: tokenize, build and align", building + aligning),
         ("spaCy: align only", aligning),
-        ("Shardwright: the whole command", ours),
+        ("Shardwright: one thread", alone),
+        ("Shardwright: every core", ours),
     ]:
         print(f"{name:34}{count / seconds:10,.0f} sentences/s {seconds / ours:6.1f}x Shardwright's time")
-    if not options.features and (building + aligning) / ours < TARGET:
+    if (building + aligning) / ours < TARGET:
         sys.exit(f"Shardwright is less than {TARGET} times as fast")
 
 

@@ -5,11 +5,10 @@
 
 use std::ops::Range;
 use std::sync::RwLock;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use prefetch_index::prefetch_index;
 
-use super::counts::Counts;
+use super::counts::{Counts, Page, count_in};
 use super::entries::{Entries, Parts, RESERVED, reserved_key};
 use super::grams::{Grams, MISSING};
 use super::words::Words;
@@ -149,8 +148,10 @@ impl Vocabulary {
         let missing = std::mem::take(&mut map.missing);
         for (at, entry) in missing.iter().enumerate() {
             let later = missing.get(at + AHEAD).map(|later| entries.parts()[*later as usize]);
-            if let Some(later) = later.filter(|later| !later.is_word()) {
-                register.grams.prefetch(map.global(later));
+            match later {
+                Some(word) if word.is_word() => index.words.prefetch(entries.word_key(word.last)),
+                Some(gram) => register.grams.prefetch(map.global(gram)),
+                None => {}
             }
             let local = entries.parts()[*entry as usize];
             let next = register.parts.len() as u32;
@@ -251,7 +252,7 @@ impl Restorer {
     pub fn finish(mut self) -> Vocabulary {
         self.index.grams = self.register.grams.clone();
         let (register, index) = (RwLock::new(self.register), RwLock::new(self.index));
-        Vocabulary { register, index, counts: Counts::new(self.counts) }
+        Vocabulary { register, index, counts: Counts::new(&self.counts) }
     }
 }
 
@@ -259,7 +260,7 @@ impl Restorer {
 #[derive(Clone, Copy)]
 pub(crate) struct View<'a> {
     pub parts: &'a [Parts],
-    counts: &'a [AtomicU64],
+    counts: &'a [Page],
     words: &'a Words,
 }
 
@@ -269,7 +270,7 @@ impl View<'_> {
     }
 
     pub fn count(&self, id: u32) -> u64 {
-        self.counts[id as usize].load(Ordering::Relaxed)
+        count_in(self.counts, id)
     }
 
     /// The keys of its words, by their number among the words.

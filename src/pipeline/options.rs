@@ -97,6 +97,11 @@ impl RunOptions {
         self.memory.map_or(CENSUS_MEMORY, |_| self.table_memory() / 2)
     }
 
+    /// Under a memory limit, less is in flight.
+    pub(crate) fn block_size(&self) -> usize {
+        self.memory.map_or(self.block_bytes, |_| self.block_bytes.div_ceil(4))
+    }
+
     pub(crate) fn kept_memory(&self) -> usize {
         self.memory.map_or(KEPT_MEMORY, |_| 0)
     }

@@ -213,7 +213,7 @@ impl Feed<'_> {
                 input
             }
         };
-        let block = input.next_block(self.options.block_bytes)?;
+        let block = input.next_block(self.options.block_size())?;
         self.options.report(&self.task, self.done + input.position(), self.total);
         if block.is_some() {
             self.current = Some((number, input));
