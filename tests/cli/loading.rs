@@ -397,7 +397,7 @@ fn the_library_example_runs() {
 #[test]
 fn a_dataset_that_was_replaced_is_not_read_as_the_old_one() {
     let (site, dataset) = compiled(SMALL, "");
-    let first = || dataset.loader("train", &options!()).unwrap().next().unwrap();
+    let first = || dataset.loader("train", &LoaderOptions::default()).unwrap().next().unwrap();
     let again = |flags: &str| {
         site.run(&format!("compile in.csv {WORDS} {flags} --overwrite --out {}", dataset.path().display()))
             .succeeds()
