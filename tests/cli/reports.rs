@@ -214,7 +214,7 @@ fn the_mindspore_scripts_files_are_shown_traced_and_described() {
     site.run("show . --row 0").fails(2, &["do not say where"]);
     let file = site.run("inspect train_dataset_bs_64.mindrecord").succeeds().stdout;
     assert_holds(&file, &["MindRecord 3.0, 1 row", "src_tokens", "[-1]"]);
-    site.run("inspect a.csv").fails(1, &["a.csv", "not a MindRecord file"]);
+    site.run("inspect a.csv").fails(2, &["compile"]);
 }
 
 #[test]
