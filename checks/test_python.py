@@ -21,6 +21,8 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 TRAIN, TEST = EXAMPLES / "reviews_train.csv", EXAMPLES / "reviews_test.csv"
 # What the installed script runs. tools/check_installs.sh tries the script itself.
 SCRIPT = [sys.executable, "-m", "shardwright"]
+# Small blocks, so that an unoptimised build stops within the time that Python waits for it.
+LIGHT = "memory='1GB', tokenizer='whitespace', ngrams=1"
 
 
 def command(*arguments, program=None, **options):
@@ -145,7 +147,7 @@ def test_encode_gives_the_ids_of_the_shards(reviews):
     printed = command("encode", reviews.path, input="Café, at home!\n\n").stdout.splitlines()
     encoded = reviews.encode(iter(["Café, at home!", ""]))
     assert [ids.tolist() for ids in encoded] == [json.loads(line)["input_ids"] for line in printed]
-    for wrong in ["one text", [None], [b"bytes"]]:
+    for wrong in ["one text", [object()], [b"bytes"]]:
         with pytest.raises(TypeError):
             reviews.encode(wrong)
     with pytest.raises(UnicodeEncodeError):
@@ -268,7 +270,10 @@ def feed_until_ended(process):
     ("start", "status"),
     [
         ([*SCRIPT, "compile", "-", "--out", "out"], 130),
-        ([sys.executable, "-c", "import shardwright as sw; sw.compile('-', 'out')"], -signal.SIGINT),
+        (
+            [sys.executable, "-c", f"import shardwright as sw; sw.compile('-', 'out', {LIGHT})"],
+            -signal.SIGINT,
+        ),
     ],
 )
 def test_ctrl_c_ends_a_compile_and_leaves_nothing(tmp_path, start, status):

@@ -21,7 +21,7 @@ import spacy
 ROOT = Path(__file__).parent.parent
 RULES = ROOT / "src/text/tokenize/rules"
 SCALE = float(os.environ.get("SPACY_CHECK_SCALE", "1"))
-LANGUAGES = os.environ.get("SPACY_CHECK_LANGUAGES", "de,fr").split(",")
+LANGUAGES = os.environ.get("SPACY_CHECK_LANGUAGES", "de").split(",")
 CORPORA = {
     "ag_news_test.csv": 600,
     "imdb_train.csv.gz": 250,
@@ -137,7 +137,7 @@ def test_corpora(english, tmp_path):
     assert_same_as_spacy(*english, "en", texts, tmp_path)
 
 
-@pytest.mark.parametrize("language", LANGUAGES)
+@pytest.mark.parametrize("language", [*LANGUAGES, pytest.param("fr", marks=pytest.mark.long, id="French")])
 def test_exported_rules(language, tmp_path):
     rules = export(sys.executable, language, tmp_path)
     texts = awkward_texts(rules, int(2000 * SCALE))
