@@ -51,7 +51,6 @@ impl FieldStage for Stage {
             spans: Vec::new(),
             tokens: Vec::new(),
             tagged_tokens: Vec::new(),
-            known: Known::default(),
         })
     }
 }
@@ -65,78 +64,6 @@ struct Scanner {
     spans: Vec<Range<usize>>,
     tokens: Vec<Token>,
     tagged_tokens: Vec<Token>,
-    known: Known,
-}
-
-/// The entries that this block's tokens and n-grams have had, so that each is spelled and hashed once.
-#[derive(Default)]
-struct Known {
-    /// By symbol, or negative.
-    tokens: Vec<i32>,
-    /// Numbers each distinct run of symbols.
-    runs: Entries,
-    /// By run, or negative.
-    grams: Vec<i32>,
-    row: Vec<i32>,
-    text: Vec<u8>,
-}
-
-impl Known {
-    /// Keeps symbols apart from the numbers of runs.
-    const SYMBOL: i32 = 1 << 30;
-
-    fn clear(&mut self) {
-        self.tokens.clear();
-        self.runs.take();
-        self.grams.clear();
-    }
-
-    fn add_tokens(&mut self, tokens: &[Token], lexer: &Lexer, entries: &mut Entries, out: &mut Vec<i32>) {
-        self.tokens.resize(lexer.symbols(), -1);
-        out.extend(tokens.iter().map(|token| {
-            let known = &mut self.tokens[token.symbol()];
-            if *known < 0 {
-                *known = entries.word(lexer.text(*token).as_bytes()) as i32;
-            }
-            *known
-        }));
-    }
-
-    fn add_grams(
-        &mut self,
-        tokens: &[Token],
-        order: usize,
-        lexer: &Lexer,
-        entries: &mut Entries,
-        out: &mut Vec<i32>,
-    ) {
-        if order == 1 {
-            return self.add_tokens(tokens, lexer, entries, out);
-        }
-        if tokens.len() < order {
-            return;
-        }
-        self.row.clear();
-        self.row.extend(tokens.iter().map(|token| token.symbol() as i32 | Self::SYMBOL));
-        let mut longest = 0;
-        for shorter in 1..order {
-            let prefixes = std::mem::replace(&mut longest, self.row.len());
-            self.runs.extend_grams(&mut self.row, prefixes, shorter, tokens.len() - shorter);
-        }
-        self.grams.resize(self.runs.len(), -1);
-        out.extend(self.row[longest..].iter().zip(tokens.windows(order)).map(|(run, gram)| {
-            let known = &mut self.grams[*run as usize];
-            if *known < 0 {
-                self.text.clear();
-                for token in gram {
-                    self.text.extend_from_slice(lexer.text(*token).as_bytes());
-                    self.text.push(b' ');
-                }
-                *known = entries.word(&self.text[..self.text.len() - 1]) as i32;
-            }
-            *known
-        }));
-    }
 }
 
 impl Scanner {
@@ -160,7 +87,6 @@ impl Scanner {
 impl FieldScanner for Scanner {
     fn begin_block(&mut self) {
         self.lexer.trim();
-        self.known.clear();
     }
 
     fn read(&mut self, cells: Cells<'_>, notes: &mut Notes) -> Result<(), Refusal> {
@@ -196,8 +122,21 @@ impl FieldScanner for Scanner {
     fn write(&mut self, _: Range<usize>, columns: &mut [Column], tables: &mut [Entries]) -> Result<()> {
         let (list, entries) = (first_list(columns)?, &mut tables[self.table]);
         let first = list.values.len();
-        self.known.add_tokens(&self.tokens, &self.lexer, entries, &mut list.values);
-        self.known.add_grams(&self.tagged_tokens, self.order, &self.lexer, entries, &mut list.values);
+        list.values
+            .extend(self.tokens.iter().map(|token| entries.word(self.lexer.text(*token).as_bytes()) as i32));
+        // With the tokens joined by spaces, each n-gram's text is one stretch of the whole.
+        self.tagged.clear();
+        self.spans.clear();
+        for token in &self.tagged_tokens {
+            let start = self.tagged.len();
+            self.tagged.push_str(self.lexer.text(*token));
+            self.spans.push(start..self.tagged.len());
+            self.tagged.push(' ');
+        }
+        let joined = self.tagged.as_bytes();
+        let grams =
+            self.spans.windows(self.order).map(|gram| &joined[gram[0].start..gram[self.order - 1].end]);
+        list.values.extend(grams.map(|gram| entries.word(gram) as i32));
         entries.count(&list.values[first..]);
         list.end_row();
         Ok(())

@@ -148,10 +148,8 @@ impl Vocabulary {
         let missing = std::mem::take(&mut map.missing);
         for (at, entry) in missing.iter().enumerate() {
             let later = missing.get(at + AHEAD).map(|later| entries.parts()[*later as usize]);
-            match later {
-                Some(word) if word.is_word() => index.words.prefetch(entries.word_key(word.last)),
-                Some(gram) => register.grams.prefetch(map.global(gram)),
-                None => {}
+            if let Some(later) = later.filter(|later| !later.is_word()) {
+                register.grams.prefetch(map.global(later));
             }
             let local = entries.parts()[*entry as usize];
             let next = register.parts.len() as u32;

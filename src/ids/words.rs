@@ -76,12 +76,6 @@ impl Words {
         self.slots[self.probe(hash, |number| self.key(number) == key)].held.checked_sub(1)
     }
 
-    /// Starts to pull the key's slot into the cache.
-    #[inline]
-    pub fn prefetch(&self, key: &[u8]) {
-        prefetch_index(&self.slots, self.home(self.hash(key)));
-    }
-
     pub fn find(&self, key: &[u8]) -> Option<u32> {
         self.find_hashed(key, self.hash(key))
     }
