@@ -77,8 +77,8 @@ def main() -> None:
         ("Shardwright: every core", ours),
     ]:
         print(f"{name:34}{count / seconds:10,.0f} sentences/s {seconds / ours:6.1f}x Shardwright's time")
-    if (building + aligning) / ours < TARGET:
-        sys.exit(f"Shardwright is less than {TARGET} times as fast")
+    if (building + aligning) / alone < TARGET:
+        sys.exit(f"On one thread, Shardwright is less than {TARGET} times as fast")
 
 
 if __name__ == "__main__":
