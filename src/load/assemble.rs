@@ -2,6 +2,8 @@
 
 use std::iter::repeat_n;
 
+use prefetch_index::prefetch_index;
+
 use super::dangling::{Runs, cut_entity};
 use super::form::{Form, Making, Output, Pointers, VALID};
 use super::gather::{gather, list};
@@ -74,7 +76,10 @@ impl Assembler<'_> {
                 let rows = self.sequences(*column, &pad);
                 let shape = vec![rows.len(), self.width(*column, &rows)];
                 let mut values = room(name, &shape)?;
-                for row in rows {
+                for (at, row) in rows.iter().enumerate() {
+                    // Rows lie far apart, and the processor only reads ahead within one.
+                    let next = rows.get(at + 1).unwrap_or(row);
+                    (0..next.len().min(128)).step_by(16).for_each(|id| prefetch_index(next, id));
                     let padding = shape[1] - row.len();
                     if matches!(making, Making::Mask) {
                         self.padded(&mut values, 0, padding, |out| out.extend(repeat_n(1, row.len())));

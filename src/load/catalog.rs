@@ -60,12 +60,12 @@ pub(super) fn buckets(dataset: &Dataset, split: &str) -> Result<Vec<Bucket>> {
 impl Bucket {
     /// Reads the directory of each shard.
     pub fn groups(&self, dataset: &Dataset) -> Result<Vec<Group>> {
-        let of_shard = |&shard: &usize| {
+        let of_shard = |(): &mut (), &shard: &usize| {
             let reader = open(dataset, shard)?;
             let groups = reader.group_rows().iter().enumerate();
             Ok(groups.map(|(number, &rows)| Group { shard, number, rows }).collect::<Vec<_>>())
         };
-        Ok(in_parallel(dataset, &self.shards, |shards| shards.iter().map(of_shard).collect())?.concat())
+        Ok(in_parallel(dataset, &self.shards, of_shard)?.concat())
     }
 
     /// About what its rows take in memory, unpadded. All columns count, so that choosing some of them does

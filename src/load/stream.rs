@@ -13,7 +13,7 @@ use super::windows::Window;
 use crate::dataset::manifest::ColumnRecord;
 use crate::read::Stamp;
 use crate::recipe::Pad;
-use crate::shard::{Batch, Column, Ragged, ShardReader};
+use crate::shard::{Batch, Column, Excerpt, ShardReader};
 use crate::sync::lock;
 use crate::{Dataset, Error, Result};
 
@@ -119,15 +119,25 @@ impl<'a> Stream<'a> {
             return Ok(());
         }
         let order = window.order();
+        let wanted = || spans.iter().flat_map(|span| &order[span.clone()]);
+        // Rows are read in the order they are stored. First each is marked, then given its place.
+        let mut places: Vec<_> = window.pieces.iter().map(|piece| vec![None; piece.group.rows]).collect();
+        wanted().for_each(|&(piece, row)| places[piece as usize][row as usize] = Some(0));
         let mut picks: Vec<_> = window.pieces.iter().map(|piece| (piece.group, Vec::new())).collect();
-        for &(piece, row) in spans.into_iter().flat_map(|span| &order[span]) {
-            let (_, rows) = &mut picks[piece as usize];
-            self.places.push((self.held.len() as u32 + piece, rows.len() as u32));
-            rows.push(row);
+        for ((_, rows), places) in picks.iter_mut().zip(&mut places) {
+            for (row, place) in (0..).zip(places).filter(|(_, place)| place.is_some()) {
+                *place = Some(rows.len() as u32);
+                rows.push(row);
+            }
         }
+        let first = self.held.len() as u32;
+        let place = |&(piece, row): &(u32, u32)| Some((first + piece, places[piece as usize][row as usize]?));
+        self.places.extend(wanted().filter_map(place));
+        drop(places);
         drop(order);
         let reading = self.reading;
-        let batches = in_parallel(reading.dataset, &picks, |picks| reading.read(picks))?;
+        let batches =
+            in_parallel(reading.dataset, &picks, |open, (group, rows)| reading.read(open, group, rows))?;
         reading.dataset.confirm_unchanged(&mut lock(&reading.manifest))?;
         // `release` came just before, so nothing shares these and nothing is copied.
         Arc::make_mut(&mut self.held).extend(batches);
@@ -136,25 +146,18 @@ impl<'a> Stream<'a> {
 }
 
 impl Reading<'_> {
-    /// Reads the given rows of each group. One shard is open at a time, however many there are.
-    fn read(&self, picks: &[(Group, Vec<u32>)]) -> Result<Vec<Batch>> {
-        let mut batches = Vec::with_capacity(picks.len());
-        for picks in picks.chunk_by(|one, next| one.0.shard == next.0.shard) {
-            let mut shard = None;
-            for (group, rows) in picks {
-                if self.cancel.load(Ordering::Relaxed) {
-                    return Err(Error::Interrupted);
-                }
-                batches.push(match &mut shard {
-                    _ if rows.is_empty() => Batch { columns: Vec::new() },
-                    Some(shard) => self.read_group(shard, group, rows)?,
-                    None => {
-                        self.read_group(shard.insert(catalog::open(self.dataset, group.shard)?), group, rows)?
-                    }
-                });
-            }
+    /// Reads these rows of a group. A thread has one shard `open` at a time, however many there are.
+    fn read(&self, open: &mut Option<(usize, ShardReader)>, group: &Group, rows: &[u32]) -> Result<Batch> {
+        if self.cancel.load(Ordering::Relaxed) {
+            return Err(Error::Interrupted);
         }
-        Ok(batches)
+        if rows.is_empty() {
+            return Ok(Batch { columns: Vec::new() });
+        }
+        let kept = open.take().filter(|(shard, _)| *shard == group.shard);
+        let shard =
+            kept.map_or_else(|| catalog::open(self.dataset, group.shard), |(_, reader)| Ok(reader))?;
+        self.read_group(&open.insert((group.shard, shard)).1, group, rows)
     }
 
     fn read_group(&self, shard: &ShardReader, group: &Group, rows: &[u32]) -> Result<Batch> {
@@ -167,43 +170,35 @@ impl Reading<'_> {
         }
         let position = |name: &str| shard.columns().iter().position(|column| column.name == name);
         let columns: Vec<_> = self.form.columns.iter().filter_map(|column| position(&column.name)).collect();
-        let stored = shard.read_group(group.number, &columns)?;
-        let lengths = match self.form.length.map(|length| &stored.columns[length]) {
-            Some(Column::Int32(lengths)) => Some(&lengths[..]),
-            _ => None,
+        let fetched = shard.fetch(group.number, &columns)?;
+        let lengths =
+            match self.form.length.map(|length| fetched.decode(columns[length], None)).transpose()? {
+                Some(Column::Int32(lengths)) => Some(lengths),
+                _ => None,
+            };
+        let is_padded_left = self.form.stored == Pad::Left;
+        let excerpt = lengths.as_deref().map(|lengths| Excerpt { rows, lengths, is_padded_left });
+        let read = |(column, record): (&usize, &ColumnRecord)| {
+            Ok(match fetched.decode(*column, excerpt.filter(|_| record.bucketed))? {
+                lists @ Column::Int32List(_) if record.bucketed && excerpt.is_some() => lists,
+                Column::Int32List(lists) if record.bucketed => {
+                    let pad = record.pad.unwrap_or_default();
+                    let ids = |row: &u32| unpadded(lists.row(*row as usize), pad, self.form.stored);
+                    Column::Int32List(ragged(rows.iter().map(ids)))
+                }
+                column => gather(column.kind(), rows.iter().map(|row| (&column, *row as usize))),
+            })
         };
-        let pick = |(column, record): (&Column, &ColumnRecord)| match column {
-            Column::Int32List(lists) if record.bucketed => {
-                let pad = record.pad.unwrap_or_default();
-                unpadded(lists, rows, lengths, pad, self.form.stored).map(Column::Int32List)
-            }
-            _ => Some(gather(column.kind(), rows.iter().map(|row| (column, *row as usize)))),
-        };
-        let columns = stored.columns.iter().zip(&self.form.columns).map(pick).collect::<Option<_>>();
-        Ok(Batch { columns: columns.ok_or_else(|| damaged("a row is shorter than its length says"))? })
+        Ok(Batch { columns: columns.iter().zip(&self.form.columns).map(read).collect::<Result<_>>()? })
     }
 }
 
-/// Without `lengths`, a row ends where its padding starts.
-fn unpadded(
-    lists: &Ragged<i32>,
-    rows: &[u32],
-    lengths: Option<&[i32]>,
-    pad: i32,
-    side: Pad,
-) -> Option<Ragged<i32>> {
-    let ids = |&row: &u32| {
-        let cells = lists.row(row as usize);
-        let is_padding = |cell: &&i32| **cell == pad;
-        let length = match (lengths, side) {
-            (Some(lengths), _) => usize::try_from(lengths[row as usize]).ok()?,
-            (None, Pad::Right) => cells.len() - cells.iter().rev().take_while(is_padding).count(),
-            (None, Pad::Left) => cells.len() - cells.iter().take_while(is_padding).count(),
-            (None, Pad::None) => cells.len(),
-        };
-        let padding = cells.len().checked_sub(length)?;
-        Some(if side == Pad::Left { &cells[padding..] } else { &cells[..length] })
-    };
-    let rows: Vec<&[i32]> = rows.iter().map(ids).collect::<Option<_>>()?;
-    Some(ragged(rows.iter().copied()))
+/// Where no column gives its length, a row ends where its padding starts.
+fn unpadded(cells: &[i32], pad: i32, side: Pad) -> &[i32] {
+    let is_padding = |cell: &&i32| **cell == pad;
+    match side {
+        Pad::Right => &cells[..cells.len() - cells.iter().rev().take_while(is_padding).count()],
+        Pad::Left => &cells[cells.iter().take_while(is_padding).count()..],
+        Pad::None => cells,
+    }
 }

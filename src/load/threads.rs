@@ -1,39 +1,58 @@
 //! The threads that read row groups and assemble batches.
 
 use std::collections::VecDeque;
+use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread;
 
 use crate::storage::is_url;
+use crate::sync::lock;
 use crate::{Dataset, Error, Result};
 
 const MAX_READERS: usize = 8;
 /// These mostly wait for answers, so the number of cores says little.
 const REMOTE_READERS: usize = 16;
+const RUNS_EACH: usize = 32;
 
 pub(super) fn cores() -> usize {
     thread::available_parallelism().map_or(1, usize::from)
 }
 
-/// Gives each of a few threads a run of the items, and joins their results in order.
-pub(super) fn in_parallel<T: Sync, U: Send>(
+/// What `work` makes of each item, in order. A few threads share the items, each with a state of its own.
+pub(super) fn in_parallel<T: Sync, U: Send, S: Default>(
     dataset: &Dataset,
     items: &[T],
-    work: impl Fn(&[T]) -> Result<Vec<U>> + Sync,
+    work: impl Fn(&mut S, &T) -> Result<U> + Sync,
 ) -> Result<Vec<U>> {
-    let threads = if is_url(dataset.path()) { REMOTE_READERS } else { cores().min(MAX_READERS) };
-    let mut runs = items.chunks(items.len().div_ceil(threads).max(1));
-    let first = runs.next().unwrap_or_default();
-    thread::scope(|scope| {
+    let is_remote = is_url(dataset.path());
+    let threads = if is_remote { REMOTE_READERS } else { cores().min(MAX_READERS) }.min(items.len());
+    // Short runs keep all threads busy to the end. Long ones open fewer shards.
+    let run = items.len().div_ceil(threads.max(1) * if is_remote { 1 } else { RUNS_EACH }).max(1);
+    let runs = Mutex::new(items.chunks(run).enumerate());
+    let serve = || {
+        let mut state = S::default();
+        let next_run = || lock(&runs).next();
+        let perform = |(number, run): (usize, &[T])| {
+            let made: Result<Vec<U>> = run.iter().map(|item| work(&mut state, item)).collect();
+            if made.is_err() {
+                lock(&runs).by_ref().for_each(drop);
+            }
+            (number, made)
+        };
+        std::iter::from_fn(next_run).map(perform).collect::<Vec<_>>()
+    };
+    let mut done = thread::scope(|scope| {
         let others: Vec<_> =
-            runs.map(|run| thread::Builder::new().spawn_scoped(scope, || work(run))).collect();
-        let mut results = work(first)?;
+            (1..threads).map(|_| thread::Builder::new().spawn_scoped(scope, serve)).collect();
+        let mut done = serve();
         for other in others {
-            let joined = other.map_err(no_thread)?.join();
-            results.extend(joined.map_err(|_| failed())??);
+            done.extend(other.map_err(no_thread)?.join().map_err(|_| failed())?);
         }
-        Ok(results)
-    })
+        Ok::<_, Error>(done)
+    })?;
+    done.sort_unstable_by_key(|(number, _)| *number);
+    let runs: Vec<Vec<U>> = done.into_iter().map(|(_, made)| made).collect::<Result<_>>()?;
+    Ok(runs.into_iter().flatten().collect())
 }
 
 pub(super) fn no_thread(error: std::io::Error) -> Error {

@@ -8,10 +8,11 @@ mod reader;
 mod source;
 #[cfg(test)]
 mod tests;
+mod wide;
 mod writer;
 
 pub(crate) use batch::{Batch, BatchSlice, Column, ColumnSpec, ColumnType, Ragged};
 pub(crate) use digest::{FileDigest, digest};
 pub(crate) use mindrecord::describe_mindrecord;
-pub(crate) use reader::ShardReader;
+pub(crate) use reader::{Excerpt, ShardReader};
 pub(crate) use writer::{RowGroup, ShardCodec, ShardWriter};

@@ -2,10 +2,11 @@
 
 use std::fs::File;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
+use rustix::buffer::spare_capacity;
+use rustix::io::{pread, retry_on_intr};
 
 use crate::error::{AtPath, Error, Result};
 use crate::storage::{Location, Object};
@@ -57,8 +58,16 @@ impl ByteSource {
         let count = count.ok_or_else(|| self.damaged("it is cut short"))?;
         match &self.medium {
             Medium::File(file) => {
-                let mut bytes = vec![0; count];
-                file.read_exact_at(&mut bytes, offset).at(&self.path)?;
+                // The standard library would need it zeroed first.
+                let mut bytes = Vec::with_capacity(count);
+                while bytes.len() < count {
+                    let at = offset + bytes.len() as u64;
+                    let read = retry_on_intr(|| pread(file, spare_capacity(&mut bytes), at));
+                    if read.map_err(std::io::Error::from).at(&self.path)? == 0 {
+                        return Err(self.damaged("it is cut short"));
+                    }
+                }
+                bytes.truncate(count);
                 Ok(bytes.into())
             }
             Medium::Object(object, start, held) => match offset.checked_sub(*start) {

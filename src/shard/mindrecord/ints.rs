@@ -1,6 +1,8 @@
 //! MindRecord's packed integer arrays: a big-endian count, a 2-bit width code for each element, then the
 //! elements in 1, 2 or 4 little-endian bytes.
 
+use crate::shard::wide;
+
 /// MindSpore misreads an empty array, so `[-100]` stands in for one. It is stored a byte wider than it needs,
 /// which tells it from a real `[-100]`.
 const EMPTY: [u8; 7] = [0, 0, 0, 1, 0b0100_0000, 0x9c, 0xff];
@@ -46,38 +48,29 @@ fn pack_quad(quad: &[i32; 4], codes: &mut u8, out: &mut [u8]) -> usize {
     used
 }
 
-/// Appends the elements of one array.
-pub(super) fn unpack(mut packed: &[u8], out: &mut Vec<i32>) -> Option<()> {
-    if packed == EMPTY {
-        return Some(());
+/// The number of elements in an array, unless its bytes are too few for them.
+pub(super) fn count(packed: &[u8]) -> Option<usize> {
+    let count = if packed == EMPTY { 0 } else { u32::from_be_bytes(*packed.first_chunk()?) as usize };
+    (4 + count.div_ceil(4) + count <= packed.len()).then_some(count)
+}
+
+/// The first `wanted` elements of an array. They are kept in `quads`, which only grows.
+pub(super) fn unpack<'a>(packed: &[u8], wanted: usize, quads: &'a mut Vec<[i32; 4]>) -> Option<&'a [i32]> {
+    let count = count(packed).filter(|count| wanted <= *count)?;
+    let (codes, elements) = packed[4..].split_at(count.div_ceil(4));
+    let whole = wanted / 4;
+    quads.resize(quads.len().max(whole + 1), [0; 4]);
+    let (done, mut used) = wide::unpack_quads(codes, elements, &mut quads[..whole]);
+    for (quad, codes) in quads[done..whole].iter_mut().zip(&codes[done..]) {
+        used += unpack_quad(*codes, elements.get(used..)?, quad);
     }
-    let count = u32::from_be_bytes(*packed.split_off(..4)?.first_chunk()?) as usize;
-    let codes = packed.split_off(..count.div_ceil(4))?;
-    let start = out.len();
-    out.resize(start + count, 0);
-    let mut used = 0;
-    let mut tail = [0; QUAD_BYTES];
-    let mut unpack_next = |codes: u8, quad: &mut [i32; 4]| {
-        let rest = packed.get(used..)?;
-        let bytes = rest.first_chunk().unwrap_or_else(|| {
-            tail[..rest.len()].copy_from_slice(rest);
-            &tail
-        });
-        used += unpack_quad(codes, bytes, quad);
-        Some(())
-    };
-    let (quads, rest) = out[start..].as_chunks_mut::<4>();
-    for (quad, codes) in quads.iter_mut().zip(codes) {
-        unpack_next(*codes, quad)?;
-    }
-    if !rest.is_empty() {
+    if let spare @ 1..4 = 4 - wanted % 4 {
         // The places after the last element are read as a byte each, and given back.
-        let (mut quad, spare) = ([0; 4], 4 - rest.len());
-        unpack_next(codes[quads.len()] >> (2 * spare) << (2 * spare), &mut quad)?;
-        rest.copy_from_slice(&quad[..4 - spare]);
-        used -= spare;
+        let codes = codes[whole] >> (2 * spare) << (2 * spare);
+        used += unpack_quad(codes, elements.get(used..)?, &mut quads[whole]) - spare;
     }
-    (used == packed.len()).then_some(())
+    let adds_up = if wanted < count { used < elements.len() } else { used == elements.len() };
+    (adds_up || packed == EMPTY).then(|| &quads.as_flattened()[..wanted])
 }
 
 /// Four elements at their widest, which is eight bytes in MindSpore's own files.
@@ -99,13 +92,14 @@ static QUADS: [([u8; 4], [u8; 4], u8); 256] = {
     quads
 };
 
-/// Fills a quad of zeros, and returns the bytes used.
+/// Returns the bytes used, which are more than there are if the array is damaged.
 #[inline(always)]
-fn unpack_quad(codes: u8, bytes: &[u8; QUAD_BYTES], quad: &mut [i32; 4]) -> usize {
-    // Padding.
-    if codes == 0 && bytes[..4] == [0; 4] {
-        return 4;
-    }
+fn unpack_quad(codes: u8, bytes: &[u8], quad: &mut [i32; 4]) -> usize {
+    let mut tail = [0; QUAD_BYTES];
+    let bytes = bytes.first_chunk().unwrap_or_else(|| {
+        tail[..bytes.len()].copy_from_slice(bytes);
+        &tail
+    });
     let (starts, spare_bits, used) = &QUADS[usize::from(codes)];
     for ((value, &start), spare_bits) in quad.iter_mut().zip(starts).zip(spare_bits) {
         let start = usize::from(start).min(QUAD_BYTES - 4);
@@ -117,6 +111,8 @@ fn unpack_quad(codes: u8, bytes: &[u8; QUAD_BYTES], quad: &mut [i32; 4]) -> usiz
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     fn packed(values: &[i32]) -> Vec<u8> {
@@ -136,9 +132,28 @@ mod tests {
     #[test]
     fn an_empty_list_differs_from_its_stand_in() {
         for values in [&[][..], &[-100]] {
-            let mut read = Vec::new();
-            unpack(&packed(values), &mut read).unwrap();
-            assert_eq!(read, values);
+            let packed = packed(values);
+            assert_eq!(unpack(&packed, count(&packed).unwrap(), &mut Vec::new()), Some(values));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(300))]
+
+        #[test]
+        fn wide_and_plain_unpacking_agree(codes: u8, bytes in prop::collection::vec(any::<u8>(), 10..40)) {
+            let (mut wide, mut plain) = ([[0; 4]], [0; 4]);
+            let expected = unpack_quad(codes, &bytes, &mut plain);
+            if let (1, used) = wide::unpack_quads(&[codes], &bytes, &mut wide) {
+                prop_assert_eq!((used, wide), (expected, [plain]));
+            }
+        }
+
+        #[test]
+        fn any_start_of_an_array_is_unpacked(values in prop::collection::vec((any::<i32>(), 0..32), 0..60), wanted: usize) {
+            let values: Vec<i32> = values.into_iter().map(|(value, shift)| value >> shift).collect();
+            let (start, mut quads) = (&values[..wanted % (values.len() + 1)], Vec::new());
+            prop_assert_eq!(unpack(&packed(&values), start.len(), &mut quads), Some(start));
         }
     }
 }

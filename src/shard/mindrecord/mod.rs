@@ -12,7 +12,7 @@ mod records;
 mod write;
 
 pub(crate) use header::describe_mindrecord;
-pub(super) use read::Directory;
+pub(super) use read::{Directory, Pages};
 pub(super) use records::{Layout, Records};
 pub(super) use write::Writer;
 

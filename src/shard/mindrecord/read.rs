@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use bytes::Bytes;
 use rmp::{Marker, decode as msgpack};
 
 use super::header::{Header, Page, PageType, UNPACKED_VERSION};
@@ -10,7 +11,7 @@ use super::{PREFIX, ints};
 use crate::error::Result;
 use crate::shard::reader::Outline;
 use crate::shard::source::ByteSource;
-use crate::shard::{Column, ColumnSpec, ColumnType, Ragged};
+use crate::shard::{Column, ColumnSpec, ColumnType, Excerpt, Ragged};
 
 /// Where a file's records are, and its columns within them.
 pub(in crate::shard) struct Directory {
@@ -25,6 +26,12 @@ pub(in crate::shard) struct Directory {
 struct Group {
     blobs: Range<u64>,
     raws: Range<u64>,
+}
+
+/// The records of a group, as far as they are needed.
+pub(in crate::shard) struct Pages {
+    blobs: Bytes,
+    raws: Bytes,
 }
 
 impl Directory {
@@ -43,40 +50,54 @@ impl Directory {
         Ok((outline, Self { groups, columns, blob_fields, packed: header.version != UNPACKED_VERSION }))
     }
 
-    pub fn read_group(
-        &self,
-        source: &ByteSource,
-        group: usize,
-        columns: &[usize],
-        rows: usize,
-    ) -> Result<Vec<Column>> {
-        let columns: Vec<_> = columns.iter().map(|&column| &self.columns[column]).collect();
-        let is_array = |column: &ColumnSpec| column.kind == ColumnType::Int32List;
+    pub fn fetch(&self, source: &ByteSource, group: usize, columns: &[usize]) -> Result<Pages> {
         let fetch = |range: &Range<u64>, arrays: bool| {
-            let needed = columns.iter().any(|column| is_array(column) == arrays);
+            let needed = columns.iter().any(|at| (self.columns[*at].kind == ColumnType::Int32List) == arrays);
             source.read(range.start, if needed { range.end - range.start } else { 0 })
         };
-        let (blobs, raws) =
-            (fetch(&self.groups[group].blobs, true)?, fetch(&self.groups[group].raws, false)?);
-        let read = |column: &&ColumnSpec| {
-            let read = if is_array(column) {
-                self.read_arrays(&blobs, &column.name, rows)
-            } else {
-                read_scalars(&raws, column, rows)
-            };
-            read.ok_or_else(|| {
-                source.damaged(format!("column {:?} of row group {group} is damaged", column.name))
-            })
-        };
-        columns.iter().map(read).collect()
+        let Group { blobs, raws } = &self.groups[group];
+        Ok(Pages { blobs: fetch(blobs, true)?, raws: fetch(raws, false)? })
     }
 
-    fn read_arrays(&self, mut records: &[u8], name: &str, rows: usize) -> Option<Column> {
+    /// None if it is damaged.
+    pub fn decode(
+        &self,
+        pages: &Pages,
+        column: &ColumnSpec,
+        rows: usize,
+        excerpt: Option<Excerpt<'_>>,
+    ) -> Option<Column> {
+        if column.kind != ColumnType::Int32List {
+            return read_scalars(&pages.raws, column, rows);
+        }
+        let arrays = self.arrays(&pages.blobs, &column.name, rows)?;
+        let part = |row: u32| {
+            let array = *arrays.get(row as usize)?;
+            let count = if self.packed { ints::count(array)? } else { array.len() / 4 };
+            Some((array, excerpt.map_or(Some(0..count), |excerpt| excerpt.part(row, 0..count))?))
+        };
+        let parts: Vec<_> = match excerpt {
+            Some(excerpt) => excerpt.rows.iter().copied().map(part).collect::<Option<_>>()?,
+            None => (0..rows as u32).map(part).collect::<Option<_>>()?,
+        };
+        let values = Vec::with_capacity(parts.iter().map(|(_, part)| part.len()).sum());
+        let (mut lists, mut quads) = (Ragged { values, ends: Vec::with_capacity(parts.len()) }, Vec::new());
+        for (array, part) in parts {
+            if self.packed {
+                lists.push(&ints::unpack(array, part.end, &mut quads)?[part]);
+            } else {
+                let (values, []) = array.as_chunks() else { return None };
+                lists.values.extend(values[part].iter().copied().map(i32::from_le_bytes));
+                lists.end_row();
+            }
+        }
+        Some(Column::Int32List(lists))
+    }
+
+    /// The bytes of this field in each record.
+    fn arrays<'a>(&self, mut records: &'a [u8], name: &str, rows: usize) -> Option<Vec<&'a [u8]>> {
         let position = self.blob_fields.iter().position(|field| field == name)?;
-        // Ids take two or three bytes each, so this seldom has to grow.
-        let values = Vec::with_capacity(records.len() / 2 / self.blob_fields.len());
-        let mut lists = Ragged { values, ends: Vec::with_capacity(rows) };
-        for _ in 0..rows {
+        let take_array = |_| {
             let mut record = take_prefixed(&mut records, u64::from_le_bytes)?;
             let mut array = record;
             if self.blob_fields.len() > 1 {
@@ -84,15 +105,9 @@ impl Directory {
                     array = take_prefixed(&mut record, u64::from_be_bytes)?;
                 }
             }
-            if self.packed {
-                ints::unpack(array, &mut lists.values)?;
-            } else {
-                let (values, []) = array.as_chunks() else { return None };
-                lists.values.extend(values.iter().copied().map(i32::from_le_bytes));
-            }
-            lists.end_row();
-        }
-        records.is_empty().then_some(Column::Int32List(lists))
+            Some(array)
+        };
+        (0..rows).map(take_array).collect::<Option<_>>().filter(|_| records.is_empty())
     }
 }
 

@@ -1,8 +1,12 @@
 //! The DELTA_BINARY_PACKED encoding of 32-bit integers.
 
 use std::array;
+use std::ops::Range;
+
+use prefetch_index::prefetch_index;
 
 use super::varint;
+use crate::shard::wide;
 
 const MINIBLOCK: usize = 32;
 const MINIBLOCKS: usize = 4;
@@ -88,8 +92,8 @@ fn put_block(values: &[i32; BLOCK + 1], miniblocks: usize, arithmetic: Arithmeti
     }
 }
 
-/// Decodes a page that should hold `count` values.
-pub(super) fn decode(mut input: &[u8], count: usize) -> Option<Vec<i32>> {
+/// Decodes these ascending parts of a page that should hold `count` values, end to end.
+pub(super) fn decode(mut input: &[u8], count: usize, parts: &[Range<usize>]) -> Option<Vec<i32>> {
     for expected in [BLOCK, MINIBLOCKS, count] {
         (varint::take(&mut input)? == expected as u64).then_some(())?;
     }
@@ -97,24 +101,45 @@ pub(super) fn decode(mut input: &[u8], count: usize) -> Option<Vec<i32>> {
     let smallest_block = 1 + MINIBLOCKS;
     (count / BLOCK <= input.len() / smallest_block + 1).then_some(())?;
 
-    let mut values = vec![0; 1 + count.saturating_sub(1).next_multiple_of(MINIBLOCK)];
-    values[0] = last;
-    let mut tail = [0; PACKED];
-    for block in values[1..].as_chunks_mut().0.chunks_mut(MINIBLOCKS) {
-        let base = varint::take_signed(&mut input)?;
-        for (&width, out) in input.split_off(..MINIBLOCKS)?.iter().zip(block) {
-            let unpack = UNPACKERS.get(usize::from(width))?;
-            let roomy = input.first_chunk();
-            let exact = input.split_off(..usize::from(width) * MINIBLOCK / 8)?;
-            let packed = roomy.unwrap_or_else(|| {
-                tail[..exact.len()].copy_from_slice(exact);
-                &tail
-            });
-            last = unpack(packed, base, last, out);
+    let mut values = Vec::with_capacity(parts.iter().map(Range::len).sum());
+    let (mut block, mut held) = ([last; BLOCK], 0..1);
+    for Range { mut start, end } in parts.iter().cloned() {
+        while start < end {
+            while start >= held.end {
+                // The memory that the values go to arrives while they are unpacked.
+                (BLOCK..2 * BLOCK)
+                    .step_by(16)
+                    .for_each(|ahead| prefetch_index(&values, values.len() + ahead));
+                held = held.end..count.min(held.end + BLOCK);
+                last = take_block(&mut input, last, &mut block[..held.len().next_multiple_of(MINIBLOCK)])?;
+            }
+            let stop = end.min(held.end);
+            values.extend_from_slice(block.get(start.checked_sub(held.start)?..stop - held.start)?);
+            start = stop;
         }
     }
-    values.truncate(count);
     Some(values)
+}
+
+/// Fills `out`, which is some miniblocks long, and returns its last value.
+#[inline]
+fn take_block(input: &mut &[u8], mut last: i32, out: &mut [i32]) -> Option<i32> {
+    let base = varint::take_signed(input)?;
+    for (&width, out) in input.split_off(..MINIBLOCKS)?.iter().zip(out.as_chunks_mut().0) {
+        let roomy = *input;
+        input.split_off(..usize::from(width) * MINIBLOCK / 8)?;
+        last = wide::unpack_deltas(roomy, width, base, last, out)
+            .or_else(|| unpack_plainly(roomy, width, base, last, out))?;
+    }
+    Some(last)
+}
+
+fn unpack_plainly(packed: &[u8], width: u8, base: i32, last: i32, out: &mut [i32; MINIBLOCK]) -> Option<i32> {
+    let unpack = UNPACKERS.get(usize::from(width))?;
+    Some(match packed.first_chunk() {
+        Some(packed) => unpack(packed, base, last, out),
+        None => unpack(&array::from_fn(|at| packed.get(at).copied().unwrap_or(0)), base, last, out),
+    })
 }
 
 /// Repeats a statement for each position of a miniblock, so that every shift and offset is a constant.
@@ -166,3 +191,37 @@ type Unpacker = fn(&[u8; PACKED], i32, i32, &mut [i32; MINIBLOCK]) -> i32;
 
 static PACKERS: [Packer; 32] = by_width!(pack);
 static UNPACKERS: [Unpacker; 33] = by_width!(unpack 0);
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(300))]
+
+        #[test]
+        fn wide_and_plain_unpacking_agree(packed in prop::collection::vec(any::<u8>(), 100..150), width in 0..=32u8, base: i32, last: i32) {
+            let (mut wide, mut plain) = ([0; MINIBLOCK], [0; MINIBLOCK]);
+            let expected = unpack_plainly(&packed, width, base, last, &mut plain);
+            if let Some(end) = wide::unpack_deltas(&packed, width, base, last, &mut wide) {
+                prop_assert_eq!((Some(end), wide), (expected, plain));
+            }
+        }
+
+        #[test]
+        fn any_parts_of_a_page_are_decoded(
+            values in (0..31u32).prop_flat_map(|bits| prop::collection::vec(0..1i32 << bits, 0..700)),
+            mut cuts in prop::collection::vec(0..700usize, 0..12),
+        ) {
+            let mut page = Vec::new();
+            encode(&[&values], Arithmetic::Wrapping32, &mut page);
+            cuts.iter_mut().for_each(|cut| *cut %= values.len() + 1);
+            cuts.sort_unstable();
+            let parts: Vec<_> = cuts.as_chunks().0.iter().map(|[start, end]| *start..*end).collect();
+            let expected = parts.iter().flat_map(|part| values[part.clone()].to_vec()).collect();
+            prop_assert_eq!(decode(&page, values.len(), &parts), Some(expected));
+        }
+    }
+}

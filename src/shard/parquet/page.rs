@@ -1,7 +1,8 @@
 //! One column of a row group, to and from the bytes of its page.
 
 use std::borrow::Cow;
-use std::io;
+use std::ops::Range;
+use std::{io, slice};
 
 use parquet::basic::{CompressionCodec, Encoding};
 
@@ -9,7 +10,7 @@ use super::delta::{self, Arithmetic};
 use super::{levels, varint};
 use crate::error::{Error, Result};
 use crate::recipe::Compression;
-use crate::shard::{BatchSlice, Column, ColumnType, Ragged};
+use crate::shard::{BatchSlice, Column, ColumnType, Excerpt, Ragged};
 
 const ZSTD_LEVEL: i32 = 1;
 
@@ -149,15 +150,33 @@ pub(super) fn decompress(body: &[u8], codec: CompressionCodec) -> Option<Cow<'_,
 }
 
 /// Decodes an uncompressed page, if it is one that `Chunk::encode` could have made.
-pub(super) fn decode(mut page: &[u8], encoding: Encoding, kind: ColumnType, rows: usize) -> Option<Column> {
-    let int32 = |values: &[u8], count: usize| match encoding {
-        Encoding::DELTA_BINARY_PACKED => delta::decode(values, count),
-        Encoding::PLAIN => plain(values, count, i32::from_le_bytes),
-        _ => None,
-    };
+pub(super) fn decode(
+    mut page: &[u8],
+    encoding: Encoding,
+    kind: ColumnType,
+    rows: usize,
+    excerpt: Option<Excerpt<'_>>,
+) -> Option<Column> {
+    let int32 =
+        |values: &[u8], count: usize| int32_parts(values, encoding, count, slice::from_ref(&(0..count)));
     if kind == ColumnType::Int32List {
         let ends = levels::take_lists(&mut page, rows)?;
-        return Some(Column::Int32List(Ragged { values: int32(page, *ends.last()?)?, ends }));
+        let count = *ends.last()?;
+        let Some(excerpt) = excerpt else {
+            return Some(Column::Int32List(Ragged { values: int32(page, count)?, ends }));
+        };
+        let stored = Ragged::<i32> { values: Vec::new(), ends };
+        let part = |&row: &u32| {
+            let rows = Some(row as usize..row as usize + 1).filter(|wanted| wanted.end <= rows)?;
+            excerpt.part(row, stored.span(rows))
+        };
+        let parts: Vec<_> = excerpt.rows.iter().map(part).collect::<Option<_>>()?;
+        let ends = parts.iter().scan(0, |end, part| {
+            *end += part.len();
+            Some(*end)
+        });
+        let values = int32_parts(page, encoding, count, &parts)?;
+        return Some(Column::Int32List(Ragged { values, ends: ends.collect() }));
     }
     levels::take_scalars(&mut page, rows)?;
     match (kind, encoding) {
@@ -168,6 +187,21 @@ pub(super) fn decode(mut page: &[u8], encoding: Encoding, kind: ColumnType, rows
         }
         (ColumnType::Float32, Encoding::PLAIN) => plain(page, rows, f32::from_le_bytes).map(Column::Float32),
         (ColumnType::Text, Encoding::PLAIN) => texts(page, rows).map(Column::Text),
+        _ => None,
+    }
+}
+
+/// These ascending parts of `count` values, end to end.
+fn int32_parts(page: &[u8], encoding: Encoding, count: usize, parts: &[Range<usize>]) -> Option<Vec<i32>> {
+    match (encoding, page.as_chunks()) {
+        (Encoding::DELTA_BINARY_PACKED, _) => delta::decode(page, count, parts),
+        (Encoding::PLAIN, (stored, [])) if stored.len() == count => {
+            let mut values = Vec::with_capacity(parts.iter().map(Range::len).sum());
+            for part in parts {
+                values.extend(stored.get(part.clone())?.iter().copied().map(i32::from_le_bytes));
+            }
+            Some(values)
+        }
         _ => None,
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use parquet::basic::CompressionCodec;
+use parquet::basic::{CompressionCodec, Encoding};
 use parquet::column::page::{Page, PageReader};
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::serialized_reader::SerializedPageReader;
@@ -13,7 +13,7 @@ use super::{MAX_GROUP_ROWS, page, schema};
 use crate::error::Result;
 use crate::shard::reader::Outline;
 use crate::shard::source::ByteSource;
-use crate::shard::{Column, ColumnType};
+use crate::shard::{Column, ColumnType, Excerpt};
 
 /// The footer's length, then the magic number.
 const TAIL: u64 = 8;
@@ -63,26 +63,24 @@ impl Directory {
         spans.reduce(|all, span| all.start.min(span.start)..all.end.max(span.end)).unwrap_or_default()
     }
 
+    /// None if it is damaged.
     pub fn read_column(
         &self,
         source: &ByteSource,
-        group: usize,
-        column: usize,
+        (group, column): (usize, usize),
         kind: ColumnType,
         rows: usize,
-    ) -> Result<Column> {
+        excerpt: Option<Excerpt<'_>>,
+    ) -> Result<Option<Column>> {
         let chunk = self.footer.row_group(group).column(column);
         let bytes = source.read(chunk.data_page_offset() as u64, chunk.compressed_size() as u64)?;
-        decode_chunk(chunk, bytes, kind, rows).ok_or_else(|| {
-            let name = chunk.column_path();
-            source.damaged(format!(
-                "column {name} of row group {group} is damaged, or another program rewrote it"
-            ))
-        })
+        Ok(only_page(chunk, bytes, rows).and_then(|(body, encoding)| {
+            page::decode(&page::decompress(&body, chunk.compression_codec())?, encoding, kind, rows, excerpt)
+        }))
     }
 }
 
-fn decode_chunk(chunk: &ColumnChunkMetaData, bytes: Bytes, kind: ColumnType, rows: usize) -> Option<Column> {
+fn only_page(chunk: &ColumnChunkMetaData, bytes: Bytes, rows: usize) -> Option<(Bytes, Encoding)> {
     // Told of the codec, the crate would allocate whatever size the page header claims.
     let as_stored = ColumnChunkMetaData::builder(chunk.column_descr_ptr())
         .set_compression_codec(CompressionCodec::UNCOMPRESSED)
@@ -91,5 +89,5 @@ fn decode_chunk(chunk: &ColumnChunkMetaData, bytes: Bytes, kind: ColumnType, row
         .ok()?;
     let mut pages = SerializedPageReader::new(Arc::new(bytes), &as_stored, rows, None).ok()?;
     let Page::DataPage { buf, encoding, .. } = pages.get_next_page().ok()?? else { return None };
-    page::decode(&page::decompress(&buf, chunk.compression_codec())?, encoding, kind, rows)
+    Some((buf, encoding))
 }
