@@ -1,4 +1,28 @@
-//! Two small tools of the hot loops.
+//! Small tools of the hot loops.
+
+/// How many items ahead memory is fetched: about as many misses as a core keeps in flight.
+pub(crate) const AHEAD: usize = 24;
+
+/// Appends the first `length` bytes of `from`. Most words are short, and a copy of fixed size takes no call
+/// and no branch on the length.
+#[inline(always)]
+pub(crate) fn append_start(out: &mut Vec<u8>, from: &[u8], length: usize) {
+    const SHORT: usize = 32;
+    // Kept apart, or the compiler makes one call of both copies.
+    #[cold]
+    #[inline(never)]
+    fn append_exactly(out: &mut Vec<u8>, from: &[u8]) {
+        out.extend_from_slice(from);
+    }
+    match from.first_chunk::<SHORT>() {
+        Some(chunk) if length <= SHORT && out.capacity() - out.len() >= SHORT => {
+            let end = out.len() + length;
+            out.extend_from_slice(chunk);
+            out.truncate(end);
+        }
+        _ => append_exactly(out, &from[..length]),
+    }
+}
 
 /// Fills `out` with the positions that are true, without a branch to mispredict.
 #[inline]
@@ -10,6 +34,19 @@ pub(crate) fn positions(flags: impl ExactSizeIterator<Item = bool>, out: &mut Ve
         found += usize::from(flag);
     }
     out.truncate(found);
+}
+
+/// A bit for each of 64 places that passes the test. A test without branches becomes vector instructions.
+#[inline(always)]
+pub(crate) fn mask(test: impl Fn(usize) -> bool) -> u64 {
+    /// Moves the lowest bit of each byte into the top byte.
+    const GATHER: u64 = 0x0102_0408_1020_4080;
+    let mut flags = [0; 64];
+    for (index, flag) in flags.iter_mut().enumerate() {
+        *flag = u8::from(test(index));
+    }
+    let bytes = flags.as_chunks().0.iter().map(|&eight| u64::from_le_bytes(eight).wrapping_mul(GATHER) >> 56);
+    bytes.enumerate().fold(0, |mask, (index, byte)| mask | byte << (8 * index))
 }
 
 /// Runs `work`, which must be `#[inline(always)]`, compiled for AVX2 if this processor has it.

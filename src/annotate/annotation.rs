@@ -30,6 +30,7 @@ pub(crate) struct Span {
 
 impl Span {
     /// An end before the start gives an empty span.
+    #[inline]
     pub fn new(start: usize, end: usize) -> Self {
         Self { start: start as u32, end: end.max(start) as u32 }
     }
@@ -190,6 +191,15 @@ impl Annotation {
         self.string(self.forms[word])
     }
 
+    pub(crate) fn form_span(&self, word: usize) -> Span {
+        self.forms[word]
+    }
+
+    /// All forms and tags, end to end.
+    pub(crate) fn strings(&self) -> &str {
+        &self.strings.0
+    }
+
     pub(crate) fn string(&self, span: Span) -> &str {
         self.strings.get(span)
     }
@@ -211,11 +221,16 @@ impl Annotation {
     }
 
     /// The value that all of `words` have, if they agree and it is not missing.
-    #[inline]
     pub(crate) fn agreed(&self, layer: Layer, words: Span) -> Option<&str> {
+        self.agreed_span(layer, words).map(|value| self.string(value))
+    }
+
+    /// The same, as a part of `strings`.
+    #[inline(always)]
+    pub(crate) fn agreed_span(&self, layer: Layer, words: Span) -> Option<Span> {
         let (&first, rest) = self.layers[layer as usize].get(words.range())?.split_first()?;
-        let value = self.string(first);
-        (!value.is_empty() && rest.iter().all(|&other| self.string(other) == value)).then_some(value)
+        let agrees = |other: &Span| self.string(*other) == self.string(first);
+        (!first.is_empty() && rest.iter().all(agrees)).then_some(first)
     }
 
     /// Gives words to a record that has none, and checks the record against them.

@@ -2,46 +2,55 @@
 
 use super::annotation::{Annotation, Layer, Reason, Span};
 use super::locate::{Locator, excerpt};
+use crate::fast::mask;
 
 /// Each token that overlaps a multi-word token looks at all its words.
 const MAX_TOKEN_WORDS: usize = 100;
 
 /// A token of the text: one word, or a multi-word token.
-struct Surface<'a> {
-    form: &'a str,
+struct Surface {
+    form: Span,
     words: Span,
     space_after: bool,
 }
 
-/// A bit for each tab in up to 64 bytes. Cells are too short for a search, and too uneven for a branch a byte.
-fn tab_bits(bytes: &[u8]) -> u64 {
-    const LOW: u64 = u64::from_ne_bytes([0x7f; 8]);
-    let mut padded = [0; 64];
-    padded[..bytes.len()].copy_from_slice(bytes);
-    padded.as_chunks().0.iter().rev().fold(0, |bits, eight| {
-        let other = u64::from_le_bytes(*eight) ^ u64::from_ne_bytes([b'\t'; 8]);
-        let zeros = !(((other & LOW) + LOW) | other | LOW);
-        bits << 8 | (zeros >> 7).wrapping_mul(0x0102_0408_1020_4080) >> 56
-    })
-}
-
-fn cells(line: &str) -> Result<[&str; 10], Reason> {
-    let mut cells = [""; 10];
-    let (mut count, mut start) = (0, 0);
-    for (first, stretch) in (0..).step_by(64).zip(line.as_bytes().chunks(64)) {
-        let mut tabs = tab_bits(stretch);
-        while tabs != 0 {
-            let at = first + tabs.trailing_zeros() as usize;
-            cells[count.min(9)] = &line[start..at];
-            (count, start, tabs) = (count + 1, at + 1, tabs & (tabs - 1));
+/// The places of all tabs. Cells are too short for a search, and too uneven for a branch a byte.
+fn find_tabs(block: &str) -> Vec<u32> {
+    let mut tabs = Vec::with_capacity(block.len() / 4);
+    let (stretches, rest) = block.as_bytes().as_chunks::<64>();
+    let mut last = [0; 64];
+    last[..rest.len()].copy_from_slice(rest);
+    for (first, stretch) in (0..).step_by(64).zip(stretches.iter().chain([&last])) {
+        let mut bits = mask(|at| stretch[at] == b'\t');
+        while bits != 0 {
+            tabs.push(first + bits.trailing_zeros());
+            bits &= bits - 1;
         }
     }
-    cells[9] = line[start..].trim_ascii_end();
-    if count != 9 {
-        let (count, line) = (count + 1, excerpt(line));
-        return Err(format!("columns of unequal length: {count} tab-separated columns, not 10, in {line:?}"));
+    tabs
+}
+
+/// The cells of a line, if the next nine of `tabs` are all that it has.
+#[inline(always)]
+fn cells(line: Span, tabs: &mut &[u32]) -> Option<[Span; 10]> {
+    let (own, later) = tabs.split_first_chunk::<9>()?;
+    (own[8] < line.end && later.first().is_none_or(|next| *next >= line.end)).then_some(())?;
+    *tabs = later;
+    Some(std::array::from_fn(|at| Span {
+        start: if at == 0 { line.start } else { own[at - 1] + 1 },
+        end: own.get(at).copied().unwrap_or(line.end),
+    }))
+}
+
+/// Ids and heads mostly have one digit or two, and are then read without a branch on which.
+#[inline(always)]
+fn number(cell: &str) -> Option<u32> {
+    if let (Some(first), Some(last)) = (cell.as_bytes().first(), cell.as_bytes().last())
+        && (cell.len() <= 2) & first.is_ascii_digit() & last.is_ascii_digit()
+    {
+        return Some(u32::from(first - b'0') * 10 * (cell.len() as u32 - 1) + u32::from(last - b'0'));
     }
-    Ok(cells)
+    cell.parse().ok()
 }
 
 fn text_comment(comment: &str) -> Option<&str> {
@@ -71,24 +80,37 @@ impl Annotation {
             let start = cell.as_ptr().addr() - block.as_ptr().addr();
             Span::new(start, start + cell.len())
         };
-        let known = |cell: &str| if cell == "_" { Span::default() } else { span_of(cell) };
+        let is_blank =
+            |cell: Span| (cell.len() == 1) & (block.as_bytes().get(cell.start as usize) == Some(&b'_'));
+        let known = |cell: Span| if is_blank(cell) { Span::default() } else { cell };
+        let all_tabs = find_tabs(block);
+        let mut tabs = &all_tabs[..];
         let outside = self.strings.add("O");
         let mut text = None;
         let mut surfaces: Vec<Surface> = Vec::with_capacity(block.len() / 40);
         let ends = memchr::memchr_iter(b'\n', block.as_bytes()).chain([block.len()]);
         let lines = ends.scan(0, |start, end| Some(&block[std::mem::replace(start, end + 1)..end]));
-        for line in lines.filter(|line| !line.trim_ascii_start().is_empty()) {
-            if let Some(comment) = line.strip_prefix('#') {
-                text = text.or_else(|| text_comment(comment));
+        for line in lines {
+            if line.starts_with('#') || line.trim_ascii_start().is_empty() {
+                text = text.or_else(|| text_comment(line.strip_prefix('#')?));
+                tabs = &tabs[tabs.iter().take_while(|tab| **tab < span_of(line).end).count()..];
                 continue;
             }
-            let [id, form, lemma, upos, xpos, feats, head, deprel, _, rest] = cells(line)?;
-            let (word, (space_after, tag)) = (self.forms.len(), misc(rest));
+            let Some([id, form, lemma, upos, xpos, feats, head, deprel, _, rest]) =
+                cells(span_of(line), &mut tabs)
+            else {
+                let (count, line) = (line.split('\t').count(), excerpt(line));
+                return Err(format!(
+                    "columns of unequal length: {count} tab-separated columns, not 10, in {line:?}"
+                ));
+            };
+            let [id, head, rest] = [id, head, rest].map(|cell| &block[cell.range()]);
+            let (word, (space_after, tag)) = (self.forms.len(), misc(rest.trim_ascii_end()));
             let in_token = surfaces.last().is_some_and(|last| word < last.words.end as usize);
             if form.is_empty() {
                 return Err(format!("word {} has no form", excerpt(id)));
             }
-            if id.parse() != Ok(word + 1) {
+            if number(id) != Some(word as u32 + 1) {
                 let pair = |separator| {
                     let (first, last) = id.split_once(separator)?;
                     Some((first.parse::<usize>().ok()?, last.parse::<u32>().ok()? as usize))
@@ -110,21 +132,21 @@ impl Annotation {
             if !in_token {
                 surfaces.push(Surface { form, words: Span::new(word, word + 1), space_after });
             }
-            self.forms.push(span_of(form));
-            self.layers[Layer::Lemma as usize].push(if form == "_" { span_of(lemma) } else { known(lemma) });
+            self.forms.push(form);
+            self.layers[Layer::Lemma as usize].push(if is_blank(form) { lemma } else { known(lemma) });
             self.layers[Layer::Upos as usize].push(known(upos));
             // In a composite tag `_` is a value: it says that no part applies.
-            self.layers[Layer::Xpos as usize].push(span_of(xpos));
-            self.layers[Layer::Feats as usize].push(span_of(feats));
+            self.layers[Layer::Xpos as usize].push(xpos);
+            self.layers[Layer::Feats as usize].push(feats);
             self.layers[Layer::Deprel as usize].push(known(deprel));
-            self.heads.push(match head.parse::<u32>() {
-                Ok(head) => Some(head.checked_sub(1).unwrap_or(word as u32)),
-                Err(_) if head == "_" => None,
-                Err(_) => return Err(format!("the head of word {id} is out of range: {:?}", excerpt(head))),
+            self.heads.push(match number(head) {
+                Some(head) if head == word as u32 + 1 => {
+                    return Err(format!("the heads form a cycle: word {id} is its own head"));
+                }
+                Some(head) => Some(head.checked_sub(1).unwrap_or(word as u32)),
+                None if head == "_" => None,
+                None => return Err(format!("the head of word {id} is out of range: {:?}", excerpt(head))),
             });
-            if head == id {
-                return Err(format!("the heads form a cycle: word {id} is its own head"));
-            }
             self.has_entities |= tag.is_some();
             self.tags.push(tag.map_or(outside, span_of));
         }
@@ -149,7 +171,7 @@ impl Annotation {
         }
         self.text.clear();
         for (index, surface) in surfaces.iter().enumerate() {
-            self.text.push_str(surface.form);
+            self.text.push_str(self.strings.get(surface.form));
             if surface.space_after && index + 1 < surfaces.len() {
                 self.text.push(' ');
             }
@@ -162,7 +184,7 @@ impl Annotation {
         self.words.clear();
         let mut locator = Locator::new(&self.text);
         for surface in surfaces {
-            let whole = locator.next(surface.form)?;
+            let whole = locator.next(self.strings.get(surface.form))?;
             if surface.words.len() > 1 {
                 let mut inner = Locator::new(&self.text[whole.range()]);
                 let spelled = self.forms[surface.words.range()].iter().try_for_each(|&form| {
@@ -174,7 +196,7 @@ impl Annotation {
                     self.words.truncate(surface.words.start as usize);
                 }
             }
-            self.words.resize(surface.words.end as usize, whole);
+            (self.words.len()..surface.words.end as usize).for_each(|_| self.words.push(whole));
         }
         locator.finish()
     }

@@ -14,7 +14,21 @@ impl<'a> Locator<'a> {
         Self { text, at: 0 }
     }
 
+    #[inline]
     pub fn next(&mut self, word: &str) -> Result<Span, Reason> {
+        // Nearly every word stands just as it is spelled, after one space or none.
+        let start = self.at + usize::from(self.text.as_bytes().get(self.at) == Some(&b' '));
+        let is_bare = |end: Option<&u8>| end.is_some_and(u8::is_ascii_graphic);
+        let bytes = word.as_bytes();
+        if is_bare(bytes.first()) && is_bare(bytes.last()) && self.text.as_bytes()[start..].starts_with(bytes)
+        {
+            self.at = start + word.len();
+            return Ok(Span::new(start, self.at));
+        }
+        self.search(word)
+    }
+
+    fn search(&mut self, word: &str) -> Result<Span, Reason> {
         let rest = &self.text[self.at..];
         let (skipped, length) = if is_blank(word) {
             // A single space belongs to the word before it.

@@ -25,16 +25,17 @@ pub(crate) fn codec(compression: Compression) -> Result<ShardCodec> {
 /// The rows of these ids.
 pub(crate) fn rows(view: View<'_>, ids: Range<u32>) -> Batch {
     let tokens = view.spell_all(ids.clone());
-    let span = ids.start as usize..ids.end as usize;
     let part = |pick: fn(&Parts) -> u32| {
-        let parts = view.parts[span.clone()].iter();
-        Column::Int32(parts.map(|parts| if parts.is_word() { NO_PART } else { pick(parts) as i32 }).collect())
+        let parts = ids.clone().map(|id| view.parts(id));
+        Column::Int32(
+            parts.map(|parts| if parts.is_word() { NO_PART } else { pick(&parts) as i32 }).collect(),
+        )
     };
     let columns = vec![
         Column::Int32(ids.clone().map(|id| id as i32).collect()),
         Column::Text(tokens),
         Column::Int64(ids.clone().map(|id| view.count(id) as i64).collect()),
-        Column::Int32(ids.map(|id| view.is_reserved(id).into()).collect()),
+        Column::Int32(ids.clone().map(|id| view.is_reserved(id).into()).collect()),
         part(|parts| parts.prefix),
         part(|parts| parts.last),
     ];

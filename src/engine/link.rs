@@ -37,6 +37,10 @@ pub(crate) struct Table {
 }
 
 impl Table {
+    fn takes_all(&self, training: bool) -> bool {
+        self.growth == Growth::Always || training && self.growth == Growth::Training
+    }
+
     fn is_counted(&self, training: bool) -> bool {
         training && matches!(self.growth, Growth::Training | Growth::Counts)
     }
@@ -58,9 +62,13 @@ impl Linker {
     /// The parallel half: the ids that the segment's entries have so far, which are counted at once.
     pub fn look_up(&self, segment: &Segment, training: bool) -> Vec<IdMap> {
         let look_up = |(table, entries): (&Table, &Entries)| {
-            let map = table.vocabulary.look_up(entries);
+            let mut map = table.vocabulary.look_up(entries);
             if table.is_counted(training) {
                 table.vocabulary.count(&map.ids, entries.counts().iter().map(|count| u64::from(*count)));
+                map.uncounted = map.missing.clone();
+            }
+            if table.takes_all(training) && !map.missing.is_empty() {
+                table.vocabulary.make_room(entries, &map);
             }
             map
         };
@@ -75,12 +83,8 @@ impl Linker {
                 let word = std::str::from_utf8(key).ok().filter(|_| key.first() != Some(&RESERVED));
                 word.zip(table.known.as_ref()).is_some_and(|(word, known)| known.knows(word))
             };
-            let admit = match table.growth {
-                Growth::Always => Some(Admit::All),
-                Growth::Training if training => Some(Admit::All),
-                _ => table.known.as_ref().map(|_| Admit::Words(&has_vector)),
-            };
-            let uncounted = if table.is_counted(training) { map.missing.clone() } else { Vec::new() };
+            let words = table.known.as_ref().map(|_| Admit::Words(&has_vector));
+            let admit = if table.takes_all(training) { Some(Admit::All) } else { words };
             if let Some(admit) = admit {
                 vocabulary.admit(entries, map, admit)?;
                 if vocabulary.memory() > table.memory {
@@ -91,9 +95,16 @@ impl Linker {
             if let Some(composite) = table.composite()? {
                 composite.look_up(entries, map);
             }
-            let ids: Vec<u32> = uncounted.iter().map(|entry| map.ids[*entry as usize]).collect();
-            vocabulary.count(&ids, uncounted.iter().map(|entry| entries.counts()[*entry as usize].into()));
         }
         Ok(())
+    }
+
+    /// Counts the entries that got their ids from `link`, on any thread.
+    pub fn count_rest(&self, segment: &Segment, maps: &[IdMap]) {
+        for ((table, entries), map) in self.tables.iter().zip(&segment.tables).zip(maps) {
+            let rest = map.uncounted.iter().map(|entry| *entry as usize);
+            let ids: Vec<u32> = rest.clone().map(|entry| map.ids[entry]).collect();
+            table.vocabulary.count(&ids, rest.map(|entry| entries.counts()[entry].into()));
+        }
     }
 }

@@ -6,13 +6,17 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use prefetch_index::prefetch_index;
+
+use super::numbering::{Numbering, Sequence, Tabled};
 use super::{Cells, ColumnPlan, FieldScanner, FieldStage, Notes, Refusal, Setup, TablePlan, first_list};
 use crate::Result;
+use crate::fast::positions;
 use crate::ids::Entries;
 use crate::recipe::{TextField, VocabSpec};
 use crate::shard::Column;
 use crate::text::clean::fasttext_text;
-use crate::text::tokenize::{Lexer, Token, Tokenizer, sentence_starts};
+use crate::text::tokenize::{Chunked, Lexer, Token, Tokenizer, sentence_starts};
 
 pub(super) struct Stage {
     name: String,
@@ -44,49 +48,125 @@ impl FieldStage for Stage {
     fn scanner(&self) -> Box<dyn FieldScanner> {
         Box::new(Scanner {
             lexer: Lexer::new(self.tokenizer.clone()),
-            order: self.order,
             table: self.table,
             text: String::new(),
-            tagged: String::new(),
-            spans: Vec::new(),
-            tokens: Vec::new(),
-            tagged_tokens: Vec::new(),
+            plain: Chunked::default(),
+            tagged: Vec::new(),
+            sequence: Sequence::default(),
+            words: Tabled::new(self.table, false),
+            grams: SpelledGrams::new(self.order),
         })
+    }
+}
+
+/// Makes a word of each n-gram. It is found by its symbols, so its text is built once in a block.
+struct SpelledGrams {
+    /// A table for the 2-grams, one for the 3-grams, and so on.
+    levels: Vec<Entries>,
+    /// The word for each n-gram of the last level.
+    entries: Vec<i32>,
+    row: Vec<i32>,
+    new: Vec<u32>,
+}
+
+impl SpelledGrams {
+    fn new(order: usize) -> Self {
+        let levels = vec![Entries::default(); order.saturating_sub(1)];
+        Self { levels, entries: Vec::new(), row: Vec::new(), new: Vec::new() }
+    }
+
+    fn order(&self) -> usize {
+        self.levels.len() + 1
+    }
+
+    fn begin_block(&mut self) {
+        self.levels.iter_mut().for_each(|level| drop(level.take()));
+        self.entries.clear();
+    }
+
+    /// The order must be 2 or more.
+    fn write(&mut self, tokens: &[Token], lexer: &Lexer, out: &mut Vec<i32>, table: &mut Entries) {
+        let (order, mut last_level) = (self.order(), 0);
+        if tokens.len() < order {
+            return;
+        }
+        self.row.clear();
+        self.row.extend(tokens.iter().map(|token| token.symbol() as i32));
+        for (shorter, level) in (1..).zip(&mut self.levels) {
+            let prefixes = std::mem::replace(&mut last_level, self.row.len());
+            level.extend_grams(&mut self.row, prefixes, shorter, tokens.len() - shorter);
+        }
+        let grams = &self.row[last_level..];
+        grams.iter().for_each(|gram| prefetch_index(&self.entries, *gram as usize));
+        lexer.prefetch(tokens.iter().map(|token| token.symbol()));
+        positions(grams.iter().map(|gram| *gram as usize >= self.entries.len()), &mut self.new);
+        for at in self.new.iter().map(|at| *at as usize) {
+            let spell = |text: &mut Vec<u8>| {
+                for token in &tokens[at..at + order] {
+                    lexer.spell(token.symbol(), text);
+                    text.push(b' ');
+                }
+                text.pop();
+            };
+            if grams[at] as usize == self.entries.len() {
+                self.entries.push(table.new_word(spell) as i32);
+            }
+        }
+        let first = out.len();
+        out.extend(grams.iter().map(|gram| self.entries[*gram as usize]));
+        table.count(&out[first..]);
     }
 }
 
 struct Scanner {
     lexer: Lexer,
-    order: usize,
     table: usize,
     text: String,
-    tagged: String,
-    spans: Vec<Range<usize>>,
-    tokens: Vec<Token>,
-    tagged_tokens: Vec<Token>,
+    plain: Chunked,
+    /// The tokens of the text with tags around its sentences.
+    tagged: Vec<Token>,
+    sequence: Sequence,
+    words: Tabled,
+    grams: SpelledGrams,
 }
 
 impl Scanner {
-    fn tag_sentences(&mut self) {
-        self.spans.clear();
-        self.spans.extend(self.lexer.spans(&self.text, &self.tokens));
-        self.tagged.clear();
-        self.tagged.push_str("<p> ");
-        let mut start = 0;
-        for end in sentence_starts(&self.tokens).chain([self.tokens.len()]).filter(|end| *end > 0) {
-            if start > 0 {
-                self.tagged.push_str(" </s> ");
-            }
-            self.tagged.push_str(&self.text[self.spans[start].start..self.spans[end - 1].end]);
+    /// Takes most tokens over from the plain text. Returns false for the few texts where that will not do.
+    fn tag_tokens(&mut self) -> Result<bool> {
+        let Self { lexer, text, plain, tagged, .. } = self;
+        let mut joint = Vec::new();
+        Ok(lexer.tokenize_marking("</s>", &mut joint, |_, _| ())?
+            && lexer.tokenize_marking("<p>", tagged, |_, _| ())?
+            && plain.rejoin(lexer, text, sentence_starts(&plain.tokens), &joint, tagged)?
+            && lexer.tokenize_marking("</p>", tagged, |_, _| ())?)
+    }
+
+    fn tagged_text(&self) -> String {
+        let tokens = &self.plain.tokens;
+        let spans: Vec<_> = self.lexer.spans(&self.text, tokens).collect();
+        let (mut sentences, mut start) = (Vec::new(), 0);
+        for end in sentence_starts(tokens).chain([tokens.len()]).filter(|end| *end > 0) {
+            sentences.push(&self.text[spans[start].start..spans[end - 1].end]);
             start = end;
         }
-        self.tagged.push_str(" </p>");
+        format!("<p> {} </p>", sentences.join(" </s> "))
+    }
+
+    fn tokenize(&mut self) -> Result<()> {
+        self.plain.fill(&mut self.lexer, &self.text)?;
+        self.tagged.clear();
+        if self.tag_tokens()? {
+            return Ok(());
+        }
+        self.tagged.clear();
+        self.lexer.tokenize(&self.tagged_text(), &mut self.tagged)
     }
 }
 
 impl FieldScanner for Scanner {
     fn begin_block(&mut self) {
-        self.lexer.trim();
+        self.words.begin_block(self.lexer.trim());
+        self.grams.begin_block();
     }
 
     fn read(&mut self, cells: Cells<'_>, notes: &mut Notes) -> Result<(), Refusal> {
@@ -103,11 +183,7 @@ impl FieldScanner for Scanner {
         }
         self.text.clear();
         fasttext_text(&texts[..cells.count], &mut self.text, &mut notes.cleaned);
-        self.tokens.clear();
-        self.lexer.tokenize(&self.text, &mut self.tokens)?;
-        self.tag_sentences();
-        self.tagged_tokens.clear();
-        Ok(self.lexer.tokenize(&self.tagged, &mut self.tagged_tokens)?)
+        Ok(self.tokenize()?)
     }
 
     /// A row is never cut, and is written even with no text, so it counts as one token.
@@ -116,28 +192,21 @@ impl FieldScanner for Scanner {
     }
 
     fn length(&self, _: Range<usize>) -> usize {
-        self.tokens.len() + self.tagged_tokens.windows(self.order).len()
+        self.plain.tokens.len() + self.tagged.windows(self.grams.order()).len()
     }
 
     fn write(&mut self, _: Range<usize>, columns: &mut [Column], tables: &mut [Entries]) -> Result<()> {
-        let (list, entries) = (first_list(columns)?, &mut tables[self.table]);
-        let first = list.values.len();
-        list.values
-            .extend(self.tokens.iter().map(|token| entries.word(self.lexer.text(*token).as_bytes()) as i32));
-        // With the tokens joined by spaces, each n-gram's text is one stretch of the whole.
-        self.tagged.clear();
-        self.spans.clear();
-        for token in &self.tagged_tokens {
-            let start = self.tagged.len();
-            self.tagged.push_str(self.lexer.text(*token));
-            self.spans.push(start..self.tagged.len());
-            self.tagged.push(' ');
+        let list = first_list(columns)?;
+        let mut write_words = |tokens: &[Token]| {
+            self.sequence.fill(tokens, 0..tokens.len(), None);
+            self.words.write(&self.sequence, &self.lexer, 1, &mut list.values, tables);
+        };
+        write_words(&self.plain.tokens);
+        if self.grams.order() == 1 {
+            write_words(&self.tagged);
+        } else {
+            self.grams.write(&self.tagged, &self.lexer, &mut list.values, &mut tables[self.table]);
         }
-        let joined = self.tagged.as_bytes();
-        let grams =
-            self.spans.windows(self.order).map(|gram| &joined[gram[0].start..gram[self.order - 1].end]);
-        list.values.extend(grams.map(|gram| entries.word(gram) as i32));
-        entries.count(&list.values[first..]);
         list.end_row();
         Ok(())
     }

@@ -38,7 +38,7 @@ fn text_of(item: usize, lexer: &Lexer) -> &str {
 }
 
 pub(super) trait Numbering: Send {
-    /// `forgotten` says that the lexer has started its symbols afresh.
+    /// `forgotten` says that the lexer has forgotten symbols, whose numbers it will use again.
     fn begin_block(&mut self, forgotten: bool);
 
     /// Appends the row's tokens, then its 2-grams, and so on up to `orders`.
@@ -74,18 +74,19 @@ impl Tabled {
         out.extend(row.iter().map(|item| self.entries[*item as usize]));
         let out = &mut out[first..];
         positions(out.iter().map(|entry| *entry < 0), &mut self.new);
-        // Touching all their texts first lets the misses overlap.
-        let bytes: usize = self.new.iter().map(|at| text_of(row[*at as usize] as usize, lexer).len()).sum();
-        table.reserve_text(bytes);
+        lexer.prefetch(
+            self.new
+                .iter()
+                .map(|at| (row[*at as usize] as usize).saturating_sub(TAGS.len()))
+                .filter(|symbol| *symbol < lexer.symbols()),
+        );
         for at in self.new.iter().map(|at| *at as usize) {
             let item = row[at] as usize;
             if self.entries[item] < 0 {
-                let text = text_of(item, lexer);
-                let add = if self.shared { Entries::word } else { Entries::new_word };
-                let entry = if item < TAGS.len() {
-                    add(table, &reserved_key(text))
-                } else {
-                    add(table, text.as_bytes())
+                let entry = match item.checked_sub(TAGS.len()) {
+                    None => table.word(&reserved_key(TAGS[item])),
+                    Some(symbol) if self.shared => table.word(lexer.symbol_text(symbol).as_bytes()),
+                    Some(symbol) => table.new_word(|out| lexer.spell(symbol, out)),
                 };
                 self.entries[item] = entry as i32;
             }

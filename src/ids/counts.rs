@@ -4,54 +4,43 @@ use std::sync::RwLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use prefetch_index::prefetch_index;
-
+use super::grams::MISSING;
+use super::pages::Pages;
+use crate::fast::AHEAD;
 use crate::sync::{read, write};
 
-const AHEAD: usize = 24;
-const PAGE_IDS: usize = 1 << 12;
-
-/// Counts are kept in pages, so that growing copies none.
-pub(super) type Page = Box<[AtomicU64; PAGE_IDS]>;
-
+/// It grows when an id past its end is counted, so an id that it lacks has not occurred.
 #[derive(Default)]
-pub(super) struct Counts(RwLock<Vec<Page>>);
+pub(super) struct Counts(RwLock<Pages<AtomicU64>>);
 
 impl Counts {
-    pub fn new(counts: &[u64]) -> Self {
-        let page = |counts: &[u64]| {
-            Box::new(std::array::from_fn(|at| counts.get(at).copied().unwrap_or_default().into()))
-        };
-        Self(RwLock::new(counts.chunks(PAGE_IDS).map(page).collect()))
+    pub fn new(counts: Pages<AtomicU64>) -> Self {
+        Self(RwLock::new(counts))
     }
 
-    /// Makes room for the ids below `size`. It takes some to spare, since growing holds up every thread.
-    pub fn reach(&self, size: usize) {
-        if read(&self.0).len() * PAGE_IDS < size {
-            let pages = (size + (size / 8).min(1 << 19)).div_ceil(PAGE_IDS);
-            write(&self.0).resize_with(pages, || Box::new([const { AtomicU64::new(0) }; PAGE_IDS]));
-        }
-    }
-
-    /// Passes over ids for which there is no room, such as that of a missing entry.
+    /// Passes over missing entries.
     pub fn add(&self, ids: &[u32], counts: impl Iterator<Item = u64>) {
-        let pages = read(&self.0);
-        let place = |id: u32| Some((pages.get(id as usize / PAGE_IDS)?, id as usize % PAGE_IDS));
+        let (sums, mut past_the_end) = (read(&self.0), Vec::new());
         for (at, (id, count)) in ids.iter().zip(counts).enumerate() {
-            if let Some((page, later)) = ids.get(at + AHEAD).and_then(|later| place(*later)) {
-                prefetch_index(&page[..], later);
+            if let Some(later) = ids.get(at + AHEAD) {
+                sums.prefetch(*later as usize);
             }
-            if let Some((page, at)) = place(*id) {
-                page[at].fetch_add(count, Relaxed);
+            match sums.get(*id as usize) {
+                Some(sum) => _ = sum.fetch_add(count, Relaxed),
+                None if *id == MISSING => {}
+                None => past_the_end.push((*id as usize, count)),
             }
+        }
+        drop(sums);
+        if let Some(last) = past_the_end.iter().map(|(id, _)| *id).max() {
+            let mut sums = write(&self.0);
+            // With some to spare, since growing holds up every thread that counts.
+            sums.reach(last + 1 + (last / 4).min(1 << 19));
+            past_the_end.into_iter().for_each(|(id, count)| *sums[id].get_mut() += count);
         }
     }
 
-    pub fn view<T>(&self, visit: impl FnOnce(&[Page]) -> T) -> T {
+    pub fn view<T>(&self, visit: impl FnOnce(&Pages<AtomicU64>) -> T) -> T {
         visit(&read(&self.0))
     }
-}
-
-pub(super) fn count_in(pages: &[Page], id: u32) -> u64 {
-    pages[id as usize / PAGE_IDS][id as usize % PAGE_IDS].load(Relaxed)
 }

@@ -13,7 +13,7 @@ pub(crate) fn reserved_key(name: &str) -> Vec<u8> {
 }
 
 /// What an entry is made of: one word, or an n-gram as a shorter entry and one more word's entry.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Parts {
     pub prefix: u32,
     /// The last word's entry, or for a word its number among the words.
@@ -66,7 +66,7 @@ impl Entries {
     pub fn restore(keys: &Ragged<u8>, parts: Vec<Parts>, counts: Vec<u32>) -> Self {
         let mut words = Words::default();
         for key in keys.rows() {
-            words.list(key);
+            words.list(|out| out.extend_from_slice(key));
         }
         let word_entries =
             (0..).zip(&parts).filter(|(_, parts)| parts.is_word()).map(|(entry, _)| entry).collect();
@@ -108,10 +108,6 @@ impl Entries {
         &self.word_entries
     }
 
-    pub fn reserve_text(&mut self, bytes: usize) {
-        self.words.reserve_text(bytes);
-    }
-
     /// Hands over the entries and starts afresh, keeping what only adding needs, and room for as many.
     pub fn take(&mut self) -> Self {
         let room = self.len() + self.len() / 8;
@@ -129,10 +125,11 @@ impl Entries {
         self.word_entry(number)
     }
 
-    /// As `word`, for the only writer of a table, which gives no word twice and never calls `word`.
+    /// An entry for the word that `spell` appends, with no search for an earlier one. Linking gives both
+    /// the same id, but the n-grams made of them would not be told to be the same.
     #[inline]
-    pub fn new_word(&mut self, key: &[u8]) -> u32 {
-        let number = self.words.list(key);
+    pub fn new_word(&mut self, spell: impl FnOnce(&mut Vec<u8>)) -> u32 {
+        let number = self.words.list(spell);
         self.word_entry(number)
     }
 
@@ -190,6 +187,8 @@ impl Entries {
                 slots[at] = entry as u32 + 1;
                 next += usize::from(entry == next);
                 *out = entry as i32;
+                // It is about to be counted.
+                prefetch_index(&self.counts, entry);
             }
             self.parts.truncate(next);
         }
@@ -218,9 +217,12 @@ impl Entries {
         self.parts.len() as u32 - 1
     }
 
+    /// Passes over negative values, which mark what is missing.
     pub fn count(&mut self, entries: &[i32]) {
         for entry in entries {
-            self.counts[*entry as usize] += 1;
+            if let Some(count) = self.counts.get_mut(*entry as usize) {
+                *count += 1;
+            }
         }
     }
 

@@ -1,23 +1,31 @@
 //! The n-grams of a vocabulary, in a table that many threads read while one adds to it.
 //!
 //! A reader may miss an entry that is being added. That is harmless: whoever links the block looks
-//! again, in order, for everything that was missed.
+//! again, in order, for everything that was missed. Readers also build the larger partitions that the table
+//! is about to need, which leaves little to the one thread that adds.
 
 use std::hint::select_unpredictable;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::{Arc, Mutex};
 
 use prefetch_index::prefetch_index;
 
 use super::entries::Parts;
+use super::pages::Pages;
+use crate::fast::AHEAD;
 
 /// What `find` gives for an n-gram that has no id.
 pub(super) const MISSING: u32 = u32::MAX;
 /// Partitions grow one at a time, so growing never holds two copies of the whole table.
 const PARTITION_BITS: u32 = 4;
+const PARTITIONS: usize = 1 << PARTITION_BITS;
 const SLOTS: usize = 5;
-/// A smaller partition doubles; a larger one grows by half, to stay near 22 bytes an entry.
+/// The share of its slots, in percent, at which a reader builds a partition's successor.
+const CROWDED: usize = 65;
+/// The share at which the thread that adds waits no longer for one.
+const FULL: usize = 80;
+/// A smaller partition doubles; a larger one grows by half, to stay near 24 bytes an entry.
 const SMALL_LINES: usize = 1 << 16;
 /// Also the key of an n-gram whose parts are both missing.
 const EMPTY: u64 = u64::MAX;
@@ -84,34 +92,59 @@ impl Partition {
         let slot = line.used.load(Relaxed);
         line.ids[slot as usize].store(id, Relaxed);
         line.keys[slot as usize].store(key, Release);
-        line.used.store(slot + 1, Relaxed);
+        line.used.store(slot + 1, Release);
         self.used += 1;
         id
     }
 
+    /// A copy that `more` entries leave uncrowded.
     #[cold]
-    fn grow(&mut self) {
-        let lines = self.lines.len();
-        let mut larger = Self::with_lines(lines + if lines < SMALL_LINES { lines } else { lines / 2 });
+    fn grown(&self, more: usize) -> Self {
+        let step = |lines: usize| lines + if lines < SMALL_LINES { lines } else { lines / 2 };
+        let mut lines = step(self.lines.len());
+        while is_past(CROWDED, self.used + more, lines) {
+            lines = step(lines);
+        }
+        let mut larger = Self::with_lines(lines);
         for line in self.lines.iter() {
-            for (key, id) in line.keys.iter().zip(&line.ids).take(line.used.load(Relaxed) as usize) {
+            for (key, id) in line.keys.iter().zip(&line.ids).take(line.used.load(Acquire) as usize) {
                 let key = key.load(Relaxed);
                 larger.add(key, Parts::hash_of(key), id.load(Relaxed));
             }
         }
-        *self = larger;
+        larger
     }
 }
+
+#[inline(always)]
+fn is_past(percent: usize, entries: usize, lines: usize) -> bool {
+    entries * 100 >= lines * SLOTS * percent
+}
+
+/// A larger partition that a reader has built.
+#[derive(Default)]
+struct Successor {
+    /// The size of the partition that it is for, which tells that one from earlier and later ones.
+    old_lines: usize,
+    larger: Option<Partition>,
+    /// It may lack the n-grams from this id on.
+    whole_below: usize,
+}
+
+/// Where readers leave larger partitions. Whoever finds one locked goes on without it.
+#[derive(Default)]
+pub(super) struct Successors([Mutex<Successor>; PARTITIONS]);
 
 /// Ids by their parts. A clone is a cheap view for reading; only the original may be added to.
 #[derive(Clone)]
 pub(super) struct Grams {
-    partitions: [Partition; 1 << PARTITION_BITS],
+    partitions: [Partition; PARTITIONS],
 }
 
 impl Default for Grams {
     fn default() -> Self {
-        Self { partitions: std::array::from_fn(|_| Partition::with_lines(4)) }
+        // Unequal sizes make them take turns to grow.
+        Self { partitions: std::array::from_fn(|at| Partition::with_lines((PARTITIONS + at) / 2)) }
     }
 }
 
@@ -121,12 +154,19 @@ impl Grams {
         (hash >> (64 - PARTITION_BITS)) as usize
     }
 
-    /// Starts to pull the n-gram's line into the cache.
+    /// Starts to pull into the cache what the n-grams with later hashes than the one `at` will need.
     #[inline(always)]
-    pub fn prefetch(&self, parts: Parts) {
-        let hash = parts.hash();
-        let partition = &self.partitions[Self::partition(hash)];
-        prefetch_index(&partition.lines, partition.home(hash));
+    pub fn fetch_ahead(&self, hashes: &[u64], at: usize) {
+        let home = |distance: usize| {
+            let hash = hashes[(at + distance).min(hashes.len() - 1)];
+            let partition = &self.partitions[Self::partition(hash)];
+            (&partition.lines[..], partition.home(hash))
+        };
+        let (lines, far) = home(AHEAD + AHEAD / 2);
+        prefetch_index(lines, far);
+        // This line has arrived, and tells whether the search may go on to the next.
+        let (lines, near) = home(AHEAD / 2);
+        prefetch_index(lines, near + usize::from(lines[near].used.load(Relaxed) == SLOTS as u32));
     }
 
     /// The n-gram's id, or `MISSING`.
@@ -143,10 +183,53 @@ impl Grams {
     pub fn add(&mut self, parts: Parts, id: u32) -> u32 {
         let hash = parts.hash();
         let partition = &mut self.partitions[Self::partition(hash)];
-        if partition.used * 10 >= partition.lines.len() * SLOTS * 7 {
-            partition.grow();
+        if is_past(FULL, partition.used, partition.lines.len()) {
+            *partition = partition.grown(0);
         }
         partition.add(parts.key(), hash, id)
+    }
+
+    /// Adds the n-grams that have these ids.
+    pub fn add_all(&mut self, ids: &[u32], parts: &Pages<Parts>) {
+        let hashes: Vec<u64> = ids.iter().map(|id| parts[*id as usize].hash()).collect();
+        for (at, id) in ids.iter().enumerate() {
+            self.fetch_ahead(&hashes, at);
+            self.add(parts[*id as usize], *id);
+        }
+    }
+
+    /// Builds successors for the partitions that `coming` more n-grams would crowd. This view must hold
+    /// every n-gram whose id is below `size`.
+    pub fn prepare(&self, coming: usize, size: usize, successors: &Successors) {
+        let more = coming / PARTITIONS;
+        for (partition, successor) in self.partitions.iter().zip(&successors.0) {
+            let old_lines = partition.lines.len();
+            if is_past(CROWDED, partition.used + more, old_lines)
+                && let Ok(mut successor) = successor.try_lock()
+                && successor.old_lines < old_lines
+            {
+                *successor = Successor { old_lines, larger: Some(partition.grown(more)), whole_below: size };
+            }
+        }
+    }
+
+    /// Takes over the successors that are ready, and adds to them what they lack of these entries.
+    pub fn adopt(&mut self, successors: &Successors, parts: &Pages<Parts>) {
+        let (mut adopted, mut whole_below) = ([false; PARTITIONS], parts.len());
+        for (at, (partition, successor)) in self.partitions.iter_mut().zip(&successors.0).enumerate() {
+            if let Ok(mut successor) = successor.try_lock()
+                && let Some(larger) = successor.larger.take()
+                && successor.old_lines == partition.lines.len()
+            {
+                (*partition, adopted[at]) = (larger, true);
+                whole_below = whole_below.min(successor.whole_below);
+            }
+        }
+        let may_lack = |id: &u32| {
+            let parts = parts[*id as usize];
+            adopted[Self::partition(parts.hash())] && !parts.is_word()
+        };
+        self.add_all(&(whole_below as u32..parts.len() as u32).filter(may_lack).collect::<Vec<_>>(), parts);
     }
 
     pub fn memory(&self) -> usize {

@@ -3,7 +3,7 @@
 use prefetch_index::prefetch_index;
 
 use super::hashing::{Murmur, Piece, Slots};
-use crate::fast::{positions, with_wide_vectors};
+use crate::fast::{AHEAD, positions, with_wide_vectors};
 
 /// What hashing needs of one token, in half a cache line.
 #[derive(Clone, Copy)]
@@ -35,7 +35,6 @@ pub(crate) struct HashedRow {
 impl HashedRow {
     /// Takes the tokens that `row` picks.
     pub fn fill(&mut self, tokens: &[HashedToken], row: &[u32]) {
-        const AHEAD: usize = 24;
         let count = row.len();
         self.states.iter_mut().chain(&mut self.pieces).for_each(|list| list.resize(count, 0));
         let [hashes, tails, lengths] = self.states.each_mut().map(|list| &mut list[..count]);

@@ -7,8 +7,10 @@ mod entries;
 mod grams;
 mod hashed_row;
 mod hashing;
+mod pages;
 mod prune;
 pub(crate) mod vectors;
+mod view;
 mod vocabulary;
 mod words;
 
@@ -18,5 +20,6 @@ pub(crate) use entries::{Entries, Parts, RESERVED, reserved_key};
 pub(crate) use hashed_row::{HashedRow, HashedToken};
 pub(crate) use hashing::{Murmur, Slots};
 pub(crate) use prune::{Pruner, too_large};
-pub(crate) use vocabulary::{Admit, IdMap, Restorer, UNKNOWN, View, Vocabulary};
+pub(crate) use view::View;
+pub(crate) use vocabulary::{Admit, IdMap, Restorer, UNKNOWN, Vocabulary};
 pub(crate) use words::Words;

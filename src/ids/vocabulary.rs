@@ -3,25 +3,21 @@
 //! Blocks are looked up in parallel. Only the numbering of new entries happens in input order, which
 //! is what makes ids independent of timing.
 
-use std::ops::Range;
 use std::sync::RwLock;
+use std::sync::atomic::AtomicU64;
 
-use prefetch_index::prefetch_index;
-
-use super::counts::{Counts, Page, count_in};
-use super::entries::{Entries, Parts, RESERVED, reserved_key};
-use super::grams::{Grams, MISSING};
+use super::counts::Counts;
+use super::entries::{Entries, Parts, reserved_key};
+use super::grams::{Grams, MISSING, Successors};
+use super::pages::Pages;
+use super::view::View;
 use super::words::Words;
 use crate::fast::positions;
-use crate::shard::Ragged;
 use crate::sync::{read, write};
 use crate::{Error, Result};
 
 /// The id of the unknown token.
 pub(crate) const UNKNOWN: u32 = 1;
-/// How far ahead memory is fetched: about as many misses as a core keeps in flight.
-const AHEAD: usize = 24;
-const SHORT_KEY: usize = 16;
 
 /// The final id of each entry of a block.
 #[derive(Debug, Default)]
@@ -29,6 +25,8 @@ pub(crate) struct IdMap {
     pub ids: Vec<u32>,
     /// The entries that have no id yet, ascending.
     pub missing: Vec<u32>,
+    /// The entries that are yet to be counted, since they had no id when the others were.
+    pub uncounted: Vec<u32>,
     /// For a composite table: `width` ids for each entry.
     pub parts: Vec<i32>,
     pub width: usize,
@@ -57,15 +55,18 @@ pub(crate) enum Admit<'a> {
 #[derive(Default)]
 struct Index {
     words: Words,
+    /// Words that are being added have no id here yet.
     word_ids: Vec<u32>,
     grams: Grams,
+    /// The entries that there were when `grams` was taken.
+    size: usize,
 }
 
 /// What only the linker changes.
 #[derive(Default)]
 struct Register {
     grams: Grams,
-    parts: Vec<Parts>,
+    parts: Pages<Parts>,
 }
 
 /// Entries numbered densely from 0. An n-gram's parts are always entries too, with lower ids.
@@ -74,6 +75,7 @@ pub(crate) struct Vocabulary {
     register: RwLock<Register>,
     index: RwLock<Index>,
     counts: Counts,
+    successors: Successors,
 }
 
 impl Vocabulary {
@@ -116,20 +118,41 @@ impl Vocabulary {
             let index = read(&self.index);
             for (entry, number) in entries.word_entries().iter().zip(index.words.find_all(entries.word_set()))
             {
-                map.ids[*entry as usize] = index.word_ids.get(number as usize).copied().unwrap_or(MISSING);
+                map.ids[*entry as usize] = index.word_id(number);
             }
             index.grams.clone()
         };
-        let (parts, mut sought) = (entries.parts(), Vec::new());
-        positions(parts.iter().map(|local| !local.is_word()), &mut sought);
-        for (at, entry) in sought.iter().enumerate() {
-            if let Some(later) = sought.get(at + AHEAD) {
-                grams.prefetch(map.global(parts[*later as usize]));
+        let parts = entries.parts();
+        let (mut waiting, mut ready) = (Vec::new(), Vec::new());
+        positions(parts.iter().map(|local| !local.is_word()), &mut waiting);
+        // Each round seeks the n-grams whose parts have been found, so 2-grams come first.
+        loop {
+            let mut keys: Vec<Parts> =
+                waiting.iter().map(|entry| map.global(parts[*entry as usize])).collect();
+            positions(keys.iter().map(|key| (key.prefix != MISSING) & (key.last != MISSING)), &mut ready);
+            if ready.is_empty() {
+                break;
             }
-            map.ids[*entry as usize] = grams.find(map.global(parts[*entry as usize]));
+            let hashes: Vec<u64> = ready.iter().map(|at| keys[*at as usize].hash()).collect();
+            for (turn, at) in ready.iter().map(|at| *at as usize).enumerate() {
+                grams.fetch_ahead(&hashes, turn);
+                map.ids[waiting[at] as usize] = grams.find(keys[at]);
+                keys[at].last = MISSING;
+            }
+            positions(keys.iter().map(|key| key.last != MISSING), &mut ready);
+            waiting = ready.iter().map(|at| waiting[*at as usize]).collect();
         }
-        positions(map.ids.iter().map(|id| *id == MISSING), &mut sought);
-        IdMap { missing: sought, ..map }
+        positions(map.ids.iter().map(|id| *id == MISSING), &mut waiting);
+        IdMap { missing: waiting, ..map }
+    }
+
+    /// Spares `admit` the growing of tables for what `map` misses. Any number of threads may do so at once.
+    pub fn make_room(&self, entries: &Entries, map: &IdMap) {
+        let coming = map.missing.iter().filter(|entry| !entries.parts()[**entry as usize].is_word()).count();
+        let index = read(&self.index);
+        let (grams, size) = (index.grams.clone(), index.size);
+        drop(index);
+        grams.prepare(coming, size, &self.successors);
     }
 
     /// Gives ids to the entries that `look_up` missed. Blocks must take their turns in input order.
@@ -141,47 +164,23 @@ impl Vocabulary {
                 i32::MAX
             )));
         }
-        // Other threads may count an n-gram as soon as it has an id.
-        self.counts.reach(register.parts.len() + map.missing.len());
-        let index = read(&self.index);
-        let mut new_words = Vec::new();
-        let missing = std::mem::take(&mut map.missing);
-        for (at, entry) in missing.iter().enumerate() {
-            let later = missing.get(at + AHEAD).map(|later| entries.parts()[*later as usize]);
-            if let Some(later) = later.filter(|later| !later.is_word()) {
-                register.grams.prefetch(map.global(later));
-            }
-            let local = entries.parts()[*entry as usize];
-            let next = register.parts.len() as u32;
-            let (id, parts) = if local.is_word() {
-                let key = entries.word_key(local.last);
-                let welcome =
-                    || matches!(admit, Admit::All) || matches!(admit, Admit::Words(test) if test(key));
-                let id = index.word(key).unwrap_or_else(|| if welcome() { next } else { MISSING });
-                let parts = Parts::word((index.words.len() + new_words.len()) as u32);
-                new_words.extend((id == next).then_some((key, id)));
-                (id, parts)
-            } else if matches!(admit, Admit::All) {
-                let parts = map.global(local);
-                (register.grams.add(parts, next), parts)
-            } else {
-                (MISSING, local)
-            };
-            map.ids[*entry as usize] = id;
-            if id == next {
-                register.parts.push(parts);
-            } else if id == MISSING {
-                map.missing.push(*entry);
-            }
+        let mut pending = std::mem::take(&mut map.missing);
+        if let Admit::Words(is_welcome) = admit {
+            (pending, map.missing) = pending.iter().partition(|entry| {
+                let local = entries.parts()[**entry as usize];
+                local.is_word() && is_welcome(entries.word_key(local.last))
+            });
         }
+        if pending.is_empty() {
+            return Ok(());
+        }
+        let words = write(&self.index).add_words(entries, &pending, map);
+        register.grams.adopt(&self.successors, &register.parts);
+        let word_ids = register.number(entries, &pending, &words, map);
 
-        drop(index);
         let mut index = write(&self.index);
-        index.grams = register.grams.clone();
-        for (key, id) in new_words {
-            index.words.add(key);
-            index.word_ids.push(id);
-        }
+        index.word_ids.extend(word_ids);
+        (index.grams, index.size) = (register.grams.clone(), register.parts.len());
         Ok(())
     }
 
@@ -204,13 +203,82 @@ impl Vocabulary {
     }
 }
 
+/// The words among a block's pending entries.
+struct PendingWords {
+    /// The number of each among the vocabulary's words.
+    numbers: Vec<u32>,
+    /// Words from this number on are new.
+    first_new: u32,
+}
+
+impl Register {
+    /// Gives the pending entries ids in their order, and returns those of the new words.
+    fn number(
+        &mut self,
+        entries: &Entries,
+        pending: &[u32],
+        words: &PendingWords,
+        map: &mut IdMap,
+    ) -> Vec<u32> {
+        let local = |entry: &u32| entries.parts()[*entry as usize];
+        let key = |local: Parts| if local.is_word() { local } else { map.global(local) };
+        let hashes: Vec<u64> = if words.numbers.len() == pending.len() {
+            Vec::new()
+        } else {
+            pending.iter().map(|entry| key(local(entry)).hash()).collect()
+        };
+        let first_id = self.parts.len() as u32;
+        let (mut numbers, mut word_ids, mut unindexed) = (words.numbers.iter(), Vec::new(), Vec::new());
+        for (at, entry) in pending.iter().enumerate() {
+            if !hashes.is_empty() {
+                self.grams.fetch_ahead(&hashes, at);
+            }
+            let next = self.parts.len() as u32;
+            let (id, parts) = if local(entry).is_word() {
+                let number = numbers.next().copied().unwrap_or_default();
+                let Some(new) = number.checked_sub(words.first_new) else { continue };
+                word_ids.extend((new as usize == word_ids.len()).then_some(next));
+                (word_ids[new as usize], Parts::word(number))
+            } else {
+                let parts = map.global(local(entry));
+                // With a new part it is new too. Its place could not be fetched ahead, so it waits.
+                let is_new = parts.prefix.max(parts.last) >= first_id;
+                unindexed.extend(is_new.then_some(next));
+                (if is_new { next } else { self.grams.add(parts, next) }, parts)
+            };
+            map.ids[*entry as usize] = id;
+            if id == next {
+                self.parts.push(parts);
+            }
+        }
+        self.grams.add_all(&unindexed, &self.parts);
+        word_ids
+    }
+}
+
 impl Index {
+    /// Adds the pending words, and gives `map` the ids of those that an earlier block has brought meanwhile.
+    fn add_words(&mut self, entries: &Entries, pending: &[u32], map: &mut IdMap) -> PendingWords {
+        let (first_new, mut places) = (self.words.len() as u32, Vec::new());
+        positions(pending.iter().map(|entry| entries.parts()[*entry as usize].is_word()), &mut places);
+        let word_entries = places.iter().map(|at| pending[*at as usize] as usize);
+        let mut numbers: Vec<u32> = word_entries.clone().map(|entry| entries.parts()[entry].last).collect();
+        self.words.add_all(entries.word_set(), &mut numbers);
+        word_entries.zip(&numbers).for_each(|(entry, number)| map.ids[entry] = self.word_id(*number));
+        PendingWords { numbers, first_new }
+    }
+
+    #[inline]
+    fn word_id(&self, number: u32) -> u32 {
+        self.word_ids.get(number as usize).copied().unwrap_or(MISSING)
+    }
+
     fn gram(&self, parts: Parts) -> Option<u32> {
         Some(self.grams.find(parts)).filter(|id| *id != MISSING)
     }
 
     fn word(&self, key: &[u8]) -> Option<u32> {
-        self.words.find(key).map(|number| self.word_ids[number as usize])
+        self.words.find(key).map(|number| self.word_id(number)).filter(|id| *id != MISSING)
     }
 }
 
@@ -219,7 +287,7 @@ impl Index {
 pub(crate) struct Restorer {
     register: Register,
     index: Index,
-    counts: Vec<u64>,
+    counts: Pages<AtomicU64>,
     /// The words in each entry.
     orders: Vec<u8>,
 }
@@ -242,99 +310,14 @@ impl Restorer {
 
     fn push(&mut self, parts: Parts, order: u8, count: u64) -> Option<()> {
         self.register.parts.push(parts);
-        self.counts.push(count);
+        self.counts.push(count.into());
         self.orders.push(order);
         (self.orders.len() <= i32::MAX as usize).then_some(())
     }
 
     pub fn finish(mut self) -> Vocabulary {
-        self.index.grams = self.register.grams.clone();
+        (self.index.grams, self.index.size) = (self.register.grams.clone(), self.orders.len());
         let (register, index) = (RwLock::new(self.register), RwLock::new(self.index));
-        Vocabulary { register, index, counts: Counts::new(&self.counts) }
-    }
-}
-
-/// A vocabulary's entries by id.
-#[derive(Clone, Copy)]
-pub(crate) struct View<'a> {
-    pub parts: &'a [Parts],
-    counts: &'a [Page],
-    words: &'a Words,
-}
-
-impl View<'_> {
-    pub fn ids(&self) -> Range<u32> {
-        0..self.parts.len() as u32
-    }
-
-    pub fn count(&self, id: u32) -> u64 {
-        count_in(self.counts, id)
-    }
-
-    /// The keys of its words, by their number among the words.
-    pub fn word_keys(&self) -> &Ragged<u8> {
-        self.words.keys()
-    }
-
-    /// Whether the entry is a special or a sentence tag rather than text.
-    pub fn is_reserved(&self, id: u32) -> bool {
-        let parts = self.parts[id as usize];
-        parts.is_word() && self.words.key(parts.last).first() == Some(&RESERVED)
-    }
-
-    /// The texts of these entries, words joined by spaces.
-    ///
-    /// Each step is a loop of its own, so that its cache misses overlap.
-    pub fn spell_all(&self, ids: Range<u32>) -> Ragged<u8> {
-        let mut words = Ragged::default();
-        for id in ids {
-            self.push_words(id, &mut words.values);
-            words.end_row();
-        }
-        words.values.iter_mut().for_each(|word| *word = self.parts[*word as usize].last);
-        let keys = self.words.keys();
-        let spans: Vec<_> =
-            words.values.iter().map(|word| keys.span(*word as usize..*word as usize + 1)).collect();
-        let mut texts = Ragged::default();
-        texts.values.resize(spans.iter().map(|span| span.len() + 1).sum::<usize>() + SHORT_KEY, 0);
-        let mut end = 0;
-        for row in 0..words.len() {
-            for at in words.span(row..row + 1) {
-                prefetch_index(&keys.values, spans[(at + AHEAD).min(spans.len() - 1)].start);
-                let key = &keys.values[spans[at].clone()];
-                let length = key.strip_prefix(&[RESERVED]).unwrap_or(key).len();
-                let (from, to) = (&keys.values[spans[at].end - length..], &mut texts.values[end..]);
-                // A copy of fixed size takes no call and no branch on the length. The next word overwrites the excess.
-                match from.first_chunk::<SHORT_KEY>().filter(|_| length <= SHORT_KEY) {
-                    Some(chunk) => to[..SHORT_KEY].copy_from_slice(chunk),
-                    None => to[..length].copy_from_slice(&from[..length]),
-                }
-                to[length] = b' ';
-                end += length + 1;
-            }
-            end -= 1;
-            texts.ends.push(end);
-        }
-        texts.values.truncate(end);
-        texts
-    }
-
-    /// Appends the ids of the entry's words.
-    fn push_words(&self, id: u32, out: &mut Vec<u32>) {
-        let (first, mut id) = (out.len(), id);
-        if let Some(later) = self.parts.get(id as usize + AHEAD) {
-            prefetch_index(self.parts, later.prefix as usize);
-        }
-        while !self.parts[id as usize].is_word() {
-            out.push(self.parts[id as usize].last);
-            id = self.parts[id as usize].prefix;
-        }
-        out.push(id);
-        out[first..].reverse();
-    }
-
-    pub fn text(&self, id: u32) -> Option<String> {
-        self.parts.get(id as usize)?;
-        String::from_utf8(self.spell_all(id..id + 1).values).ok()
+        Vocabulary { register, index, counts: Counts::new(self.counts), successors: Successors::default() }
     }
 }

@@ -5,10 +5,8 @@ use std::hash::BuildHasher;
 use foldhash::fast::RandomState;
 use prefetch_index::prefetch_index;
 
+use crate::fast::{AHEAD, append_start, positions};
 use crate::shard::Ragged;
-
-/// Keys whose misses in the processor's cache are made to overlap.
-const BATCH: usize = 32;
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Slot {
@@ -82,26 +80,21 @@ impl Words {
 
     /// The number here of each of `other`'s keys, in order, or `u32::MAX`.
     pub fn find_all(&self, other: &Self) -> Vec<u32> {
-        let mut numbers = Vec::with_capacity(other.len());
-        for first in (0..other.len()).step_by(BATCH) {
-            let batch = first as u32..other.len().min(first + BATCH) as u32;
-            let (mut hashes, mut likely) = ([0; BATCH], [0; BATCH]);
-            for (hash, number) in hashes.iter_mut().zip(batch.clone()) {
-                *hash = self.hash(other.key(number));
-                prefetch_index(&self.slots, self.home(*hash));
+        let hashes: Vec<u32> = other.keys.rows().map(|key| self.hash(key)).collect();
+        let likely = |at: usize| {
+            prefetch_index(&self.slots, self.home(hashes[(at + AHEAD).min(hashes.len() - 1)]));
+            self.slots[self.probe(hashes[at], |_| true)].held.wrapping_sub(1)
+        };
+        let (mut numbers, mut hits): (Vec<u32>, _) = ((0..hashes.len()).map(likely).collect(), Vec::new());
+        positions(numbers.iter().map(|number| *number != u32::MAX), &mut hits);
+        for (turn, at) in hits.iter().map(|at| *at as usize).enumerate() {
+            let later =
+                |distance: usize| numbers[hits[(turn + distance).min(hits.len() - 1)] as usize] as usize;
+            prefetch_index(&self.keys.ends, later(AHEAD).saturating_sub(1));
+            prefetch_index(&self.keys.values, self.keys.ends[later(AHEAD / 2).saturating_sub(1)]);
+            if self.key(numbers[at]) != other.keys.row(at) {
+                numbers[at] = self.find_hashed(other.keys.row(at), hashes[at]).unwrap_or(u32::MAX);
             }
-            for (before, hash) in likely.iter_mut().zip(hashes).take(batch.len()) {
-                *before = self.slots[self.probe(hash, |_| true)].held.saturating_sub(2) as usize;
-                prefetch_index(&self.keys.ends, *before);
-            }
-            for start in likely.iter().take(batch.len()).filter_map(|before| self.keys.ends.get(*before)) {
-                prefetch_index(&self.keys.values, *start);
-            }
-            numbers.extend(
-                batch
-                    .zip(hashes)
-                    .map(|(number, hash)| self.find_hashed(other.key(number), hash).unwrap_or(u32::MAX)),
-            );
         }
         numbers
     }
@@ -109,22 +102,41 @@ impl Words {
     /// The key's number. A new key gets `len()`.
     #[inline]
     pub fn add(&mut self, key: &[u8]) -> u32 {
+        self.add_hashed(key, key.len(), self.hash(key))
+    }
+
+    /// Adds these of `other`'s keys, and replaces each number with the one it has here.
+    pub fn add_all(&mut self, other: &Self, numbers: &mut [u32]) {
+        let hashes: Vec<u32> = numbers.iter().map(|number| self.hash(other.key(*number))).collect();
+        let slots = ((self.len() + numbers.len()) / 3 * 4).next_power_of_two();
+        if slots > self.slots.len() {
+            self.resize(slots);
+        }
+        for (at, number) in numbers.iter_mut().enumerate() {
+            prefetch_index(&self.slots, self.home(hashes[(at + AHEAD).min(hashes.len() - 1)]));
+            let span = other.keys.span(*number as usize..*number as usize + 1);
+            *number = self.add_hashed(&other.keys.values[span.start..], span.len(), hashes[at]);
+        }
+    }
+
+    /// The key is the first `length` bytes of `from`.
+    #[inline(always)]
+    fn add_hashed(&mut self, from: &[u8], length: usize, hash: u32) -> u32 {
         if (self.len() + 1) * 4 > self.slots.len() * 3 {
             self.resize(self.slots.len() * 2);
         }
-        let hash = self.hash(key);
-        let at = self.probe(hash, |number| self.key(number) == key);
+        let at = self.probe(hash, |number| self.key(number) == &from[..length]);
         if self.slots[at].held == 0 {
-            self.keys.push(key);
-            self.slots[at] = Slot { hash, held: self.len() as u32 };
+            self.slots[at] = Slot { hash, held: self.list(|out| append_start(out, from, length)) + 1 };
         }
         self.slots[at].held - 1
     }
 
-    /// Adds a key that the caller knows to be new, without indexing it: it is only to be listed.
-    #[inline]
-    pub fn list(&mut self, key: &[u8]) -> u32 {
-        self.keys.push(key);
+    /// Adds the key that `spell` appends, without indexing it: it is only to be listed.
+    #[inline(always)]
+    pub fn list(&mut self, spell: impl FnOnce(&mut Vec<u8>)) -> u32 {
+        spell(&mut self.keys.values);
+        self.keys.end_row();
         self.len() as u32 - 1
     }
 
@@ -142,13 +154,9 @@ impl Words {
     pub fn successor(&self) -> Self {
         let mut next = Self::default();
         next.resize(self.slots.len().min(self.len() * 3 + 4));
-        next.reserve_text(self.keys.values.len());
-        next.keys.ends.reserve(self.len());
+        next.keys.values.reserve(self.keys.values.len() / 8 * 9);
+        next.keys.ends.reserve(self.len() / 8 * 9);
         next
-    }
-
-    pub fn reserve_text(&mut self, bytes: usize) {
-        self.keys.values.reserve(bytes);
     }
 
     /// The bytes it occupies.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::RunOptions;
 use super::ledger::Ledger;
 use super::pool::{Channel, Pool};
-use super::sharding::{Linked, write_shards};
+use super::sharding::{Linked, Upstream, write_shards};
 use super::sources::{Cursor, Piece, Scanned, Sources};
 use super::splits::{Split, splits};
 use super::tally::SplitTally;
@@ -146,12 +146,14 @@ impl Passes<'_> {
         if let Some(kept) = kept {
             let mut kept = (0..).zip(kept);
             let link = |(number, scanned), _: &mut _, ready: &dyn Fn(Linked)| link(number, scanned, ready);
-            return write_shards(plan, split, to, options, scanners, || kept.next(), link);
+            let upstream = Upstream { start: || kept.next(), link, linker: Some(linker) };
+            return write_shards(plan, split, to, options, scanners, upstream);
         }
         let mut feed = sources.feed(&split.reads, format!("compiling {}", split.name), plan, options);
         let scan_and_link = |piece: Piece, scanner: &mut _, ready: &dyn Fn(Linked)| {
             link(piece.number, timings.time(Step::Scan, || scan(piece, scanner, plan, split)), ready)
         };
-        write_shards(plan, split, to, options, scanners, || feed.next(), scan_and_link)
+        let upstream = Upstream { start: || feed.next(), link: scan_and_link, linker: Some(linker) };
+        write_shards(plan, split, to, options, scanners, upstream)
     }
 }

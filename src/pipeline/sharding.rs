@@ -7,7 +7,7 @@ use super::timings::{Step, Timings};
 use super::writers::{Cut, Destination, Router};
 use crate::Result;
 use crate::dataset::manifest::ShardRecord;
-use crate::engine::{Origin, Plan, Segment, emit};
+use crate::engine::{Linker, Origin, Plan, Segment, emit};
 use crate::ids::IdMap;
 use crate::shard::Batch;
 
@@ -19,22 +19,36 @@ pub(super) struct Linked {
     pub origin: Origin,
 }
 
+/// How pieces become segments with final ids.
+pub(super) struct Upstream<'a, S, L> {
+    /// Yields the pieces, on one thread at a time.
+    pub start: S,
+    /// For each piece, some call of it must hand on a segment.
+    pub link: L,
+    /// Set if it has the rest of each segment's entries to count.
+    pub linker: Option<&'a Linker>,
+}
+
 enum Task<'a, P> {
     Link(P),
     Emit(Box<Linked>),
     Encode(Cut<'a>),
 }
 
-/// Writes a split's shards. For each piece that `start` yields, some call of `link` must hand on a segment.
+/// Writes a split's shards.
 pub(super) fn write_shards<P: Send, W: Send>(
     plan: &Plan,
     split: &Split,
     to: Destination<'_>,
     options: &RunOptions,
     workers: &mut [W],
-    mut start: impl FnMut() -> Option<P> + Send,
-    link: impl Fn(P, &mut W, &dyn Fn(Linked)) -> Result<()> + Sync,
+    upstream: Upstream<
+        '_,
+        impl FnMut() -> Option<P> + Send,
+        impl Fn(P, &mut W, &dyn Fn(Linked)) -> Result<()> + Sync,
+    >,
 ) -> Result<Vec<ShardRecord>> {
+    let Upstream { mut start, link, linker } = upstream;
     let routed = Channel::new(Router::new(to, split.plan.ladder.edges())?);
     let sharding = Sharding { plan, to, timings: &options.timings, routed };
     Pool::run(
@@ -43,7 +57,12 @@ pub(super) fn write_shards<P: Send, W: Send>(
         || start().map(Task::Link),
         |task, worker, pool| match task {
             Task::Link(piece) => link(piece, worker, &|linked| pool.push(Task::Emit(Box::new(linked)))),
-            Task::Emit(linked) => sharding.emit(*linked, pool),
+            Task::Emit(linked) => {
+                if let Some(linker) = linker {
+                    options.timings.time(Step::LookUp, || linker.count_rest(&linked.segment, &linked.maps));
+                }
+                sharding.emit(*linked, pool)
+            }
             Task::Encode(cut) => sharding.encode(cut, pool),
         },
     )?;

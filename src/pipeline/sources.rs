@@ -172,6 +172,7 @@ impl Sources {
             plan,
             options,
             task,
+            threads: options.thread_count() as u64,
             total,
             done: 0,
             waiting: numbers.into_iter(),
@@ -194,6 +195,7 @@ pub(super) struct Feed<'a> {
     plan: &'a Plan,
     options: &'a RunOptions,
     task: String,
+    threads: u64,
     total: Option<u64>,
     done: u64,
     waiting: std::vec::IntoIter<usize>,
@@ -202,6 +204,14 @@ pub(super) struct Feed<'a> {
 }
 
 impl Feed<'_> {
+    /// Blocks shrink toward the end, so that all threads finish together.
+    fn block_size(&self, position: u64) -> usize {
+        let most = self.options.block_size();
+        let Some(total) = self.total else { return most };
+        let share = total.saturating_sub(self.done + position) / self.threads;
+        share.clamp(most.div_ceil(4) as u64, most as u64) as usize
+    }
+
     fn next_block(&mut self, number: usize, opened: Option<Input>) -> Result<Option<Block>> {
         let source = &self.sources.list[number];
         let mut input = match opened {
@@ -213,7 +223,7 @@ impl Feed<'_> {
                 input
             }
         };
-        let block = input.next_block(self.options.block_size())?;
+        let block = input.next_block(self.block_size(input.position()))?;
         self.options.report(&self.task, self.done + input.position(), self.total);
         if block.is_some() {
             self.current = Some((number, input));

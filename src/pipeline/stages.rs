@@ -44,7 +44,9 @@ fn link(plan: &Plan, segments: &[Segment]) -> Result<Vec<Vec<IdMap>>> {
     let linker = linker(plan, None, &RunOptions::default())?;
     let link = |segment| {
         let mut maps = linker.look_up(segment, true);
-        linker.link(segment, &mut maps, true).map(|()| maps)
+        linker.link(segment, &mut maps, true)?;
+        linker.count_rest(segment, &maps);
+        Ok(maps)
     };
     segments.iter().map(link).collect()
 }

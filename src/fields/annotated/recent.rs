@@ -1,46 +1,43 @@
-//! A cache in front of a block's tables. Tags and common words are short and repeat, so most are found
-//! by comparing two integers.
+//! A cache of answers about short strings. Tags and common words repeat, so most are found by comparing
+//! a few integers, with no branch on their length.
 
-use crate::ids::Entries;
+use crate::annotate::Span;
 
-const SLOT_BITS: u32 = 13;
+const LANE: usize = size_of::<u64>();
+const MAX_BYTES: usize = 64;
+/// From any place on, this leaves a key's bytes as they are and fills up with 0xff, which UTF-8 never holds.
+static FILLERS: [[u8; MAX_BYTES]; 2] = [[0; MAX_BYTES], [0xff; MAX_BYTES]];
 
-/// A key of at most 16 bytes, with its length and its table.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-struct Key {
-    ends: [u64; 2],
-    length: u16,
-    table: u16,
-}
+/// Holds strings of up to `LANES` times eight bytes.
+#[derive(Clone, Default)]
+pub(super) struct Recent<const LANES: usize>(Vec<([u64; LANES], i32)>);
 
-/// The first and last bytes, which with the length say what all of them are.
-fn ends(key: &[u8]) -> Option<[u64; 2]> {
-    Some(match key.len() {
-        1..4 => [u64::from(key[0]) << 8 | u64::from(key[key.len() / 2]), u64::from(key[key.len() - 1])],
-        4..8 => [key.first_chunk()?, key.last_chunk()?].map(|end| u32::from_le_bytes(*end).into()),
-        8..=16 => [key.first_chunk()?, key.last_chunk()?].map(|end| u64::from_le_bytes(*end)),
-        _ => return None,
-    })
-}
+/// For words and plain tags.
+pub(super) type ShortRecent = Recent<2>;
+/// For lists of features.
+pub(super) type LongRecent = Recent<8>;
 
-#[derive(Default)]
-pub(super) struct Recent(Vec<(Key, i32)>);
+impl<const LANES: usize> Recent<LANES> {
+    const SLOTS: usize = (1 << 14) / LANES;
 
-impl Recent {
-    /// The entry of `text` in `tables[table]`, made if it is new.
-    #[inline]
-    pub fn entry(&mut self, tables: &mut [Entries], table: usize, text: &str) -> i32 {
-        let mut look_up = || tables[table].word(text.as_bytes()) as i32;
-        let (Some(ends), Ok(table)) = (ends(text.as_bytes()), u16::try_from(table)) else { return look_up() };
+    /// What `answer` gave for this part of `strings` before, or else gives now.
+    #[inline(always)]
+    pub fn get(&mut self, strings: &str, part: Span, answer: impl FnOnce(&str) -> i32) -> i32 {
+        let bytes = strings.as_bytes().get(part.start as usize..).and_then(|rest| rest.get(..LANES * LANE));
+        let Some(bytes) = bytes.filter(|_| part.len() <= LANES * LANE) else {
+            return answer(&strings[part.range()]);
+        };
         if self.0.is_empty() {
-            self.0.resize(1 << SLOT_BITS, Default::default());
+            self.0.resize(Self::SLOTS, ([u64::MAX - 1; LANES], 0));
         }
-        let key = Key { ends, length: text.len() as u16, table };
-        let mixed =
-            (ends[0] ^ ends[1].rotate_left(29) ^ u64::from(table) << 20).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let slot = &mut self.0[(mixed >> (64 - SLOT_BITS)) as usize];
-        if slot.0 != key {
-            *slot = (key, look_up());
+        let fillers = &FILLERS.as_flattened()[MAX_BYTES - part.len()..][..LANES * LANE];
+        let lane = |bytes: &[u8], at: usize| u64::from_le_bytes(bytes.as_chunks().0[at]);
+        let key: [u64; LANES] = std::array::from_fn(|at| lane(bytes, at) | lane(fillers, at));
+        let mixed = (0..).zip(key).fold(0, |mixed, (at, lane)| mixed ^ lane.rotate_left(at * 7));
+        let hash = (mixed ^ mixed >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40;
+        let slot = &mut self.0[hash as usize % Self::SLOTS];
+        if slot.0.iter().zip(key).fold(0, |differences, (held, lane)| differences | held ^ lane) != 0 {
+            *slot = (key, answer(&strings[part.range()]));
         }
         slot.1
     }
@@ -51,15 +48,23 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::ids::Words;
 
     proptest! {
         #![proptest_config(crate::testing::seeded(50))]
 
         #[test]
-        fn it_gives_what_the_tables_give(keys in prop::collection::vec((0..2usize, "a{0,9}b?a{0,9}"), 200)) {
-            let (mut recent, mut tables) = (Recent::default(), vec![Entries::default(); 2]);
-            for (table, key) in keys {
-                prop_assert_eq!(recent.entry(&mut tables, table, &key), tables[table].word(key.as_bytes()) as i32);
+        fn it_gives_the_answer_for_the_same_string(
+            text in "(a{0,70}[b\\x00]){20}",
+            parts in prop::collection::vec((0..700usize, 0..70usize), 400),
+        ) {
+            let (mut short, mut long, mut words) = (ShortRecent::default(), LongRecent::default(), Words::default());
+            let mut number = |key: &str| words.add(key.as_bytes()) as i32;
+            for (start, length) in parts {
+                let part = Span::new(start.min(text.len()), text.len().min(start + length));
+                let expected = number(&text[part.range()]);
+                prop_assert_eq!(short.get(&text, part, &mut number), expected);
+                prop_assert_eq!(long.get(&text, part, &mut number), expected);
             }
         }
     }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::Settings;
+use super::recent::LongRecent;
 use crate::Result;
 use crate::annotate::{Alignment, Annotation, Carried, ConllColumns, Layer, Span, Verdict, is_blank};
 use crate::fields::{Cells, Notes, Refusal};
@@ -51,6 +52,8 @@ pub(super) struct Tokenized {
     pub lexer: Lexer,
     lexed: Vec<Token>,
     traced: Vec<(i32, Range<usize>)>,
+    /// Whether each list of features is well formed.
+    checked: LongRecent,
 }
 
 impl Tokenized {
@@ -70,6 +73,7 @@ impl Tokenized {
             lexer: Lexer::new(settings.words.clone()),
             lexed: Vec::new(),
             traced: Vec::new(),
+            checked: LongRecent::default(),
         }
     }
 
@@ -149,7 +153,8 @@ impl Tokenized {
             self.units.extend(self.alignment.words().iter().map(|word| words[word.start as usize]));
         } else {
             self.lex()?;
-            self.units.retain(|unit| !is_blank(&self.annotation.text()[unit.range()]));
+            let mut lexed = self.lexed.iter();
+            self.units.retain(|_| lexed.next().is_some_and(|token| !token.is_space()));
             self.alignment.relate(&self.units, self.annotation.word_spans());
         }
         self.tokens.clone_from(&self.units);
@@ -220,14 +225,16 @@ impl Tokenized {
         }
     }
 
-    fn check_features(&self) -> Result<(), Refusal> {
+    fn check_features(&mut self) -> Result<(), Refusal> {
+        let is_well_formed = |features: &str| {
+            let marks = features.bytes().filter(|byte| matches!(byte, b'=' | b'|')).chain([b'|']);
+            i32::from(features == "_" || marks.enumerate().all(|(at, mark)| mark == b"=|"[at % 2]))
+        };
         for word in 0..self.annotation.word_spans().len() {
-            let Some(features) = self.annotation.agreed(Layer::Feats, Span::new(word, word + 1)) else {
-                continue;
-            };
-            let mut marks =
-                features.bytes().filter(|byte| matches!(byte, b'=' | b'|')).chain([b'|']).enumerate();
-            if features != "_" && !marks.all(|(at, mark)| mark == b"=|"[at % 2]) {
+            if let Some(features) = self.annotation.agreed_span(Layer::Feats, Span::new(word, word + 1))
+                && self.checked.get(self.annotation.strings(), features, is_well_formed) == 0
+            {
+                let features = self.annotation.string(features);
                 let features = &features[..features.floor_char_boundary(100)];
                 return Err(Refusal::Reject(format!(
                     "the features {features:?} are not Key=Value, joined by |"

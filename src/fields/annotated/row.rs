@@ -4,7 +4,7 @@ use std::iter::repeat_n;
 use std::ops::Range;
 
 use super::Settings;
-use super::recent::Recent;
+use super::recent::{LongRecent, Recent, ShortRecent};
 use super::record::Tokenized;
 use crate::Result;
 use crate::annotate::{Layer, Owner, Span};
@@ -21,7 +21,10 @@ const TRUE_FROM: f64 = 0.5;
 pub(super) struct Writer {
     /// The entry of each character met, by code point, up to the end of the alphabets.
     letters: Vec<Option<i32>>,
-    recent: Recent,
+    words: ShortRecent,
+    /// The entries of recent tags, by table.
+    recent: Vec<ShortRecent>,
+    features: LongRecent,
     key: String,
     unused_types: Vec<i32>,
 }
@@ -40,12 +43,19 @@ fn entry(table: &mut Entries, key: &str) -> i32 {
 }
 
 impl Row<'_> {
-    fn text(&self, token: usize) -> &str {
+    /// A string, and the part of it that spells the token.
+    #[inline(always)]
+    fn place(&self, token: usize) -> (&str, Span) {
         let Tokenized { annotation, alignment, tokens, keeps_words, .. } = self.record;
         match keeps_words {
-            true => annotation.form(alignment.words()[token].start as usize),
-            false => annotation.text().get(tokens[token].range()).unwrap_or_default(),
+            true => (annotation.strings(), annotation.form_span(alignment.words()[token].start as usize)),
+            false => (annotation.text(), tokens[token]),
         }
+    }
+
+    fn text(&self, token: usize) -> &str {
+        let (all, part) = self.place(token);
+        all.get(part.range()).unwrap_or_default()
     }
 
     /// Where a token is in the row, if it is.
@@ -70,6 +80,9 @@ impl Row<'_> {
 
     /// Appends what `value` gives for each unit and each of its tokens that is to be labelled.
     fn per_unit(&self, out: &mut Vec<i32>, mut value: impl FnMut(usize, usize) -> Option<i32>) {
+        if self.settings.subwords.is_none() {
+            return out.extend(self.units.clone().map(|unit| value(unit, unit).unwrap_or(IGNORED)));
+        }
         let first = out.len() + self.settings.margins.0;
         out.resize(first + self.tokens.len() + self.settings.margins.1, IGNORED);
         let all = self.settings.annotations.label_pieces == LabelPieces::All;
@@ -83,20 +96,29 @@ impl Row<'_> {
     }
 
     /// `blank` says whether `_` stands for a missing tag.
-    fn tags(&self, layer: Layer, blank: bool, out: &mut Vec<i32>, mut entry: impl FnMut(&str) -> i32) {
+    fn tags<const LANES: usize>(
+        &self,
+        layer: Layer,
+        blank: bool,
+        out: &mut Vec<i32>,
+        recent: &mut Recent<LANES>,
+        table: &mut Entries,
+    ) {
         let Tokenized { annotation, alignment, .. } = self.record;
         // The tokens of one word share a look-up.
-        let mut last = (Span::default(), None);
+        let mut last = (Span::default(), IGNORED);
+        let mut look_up = |tag: &str| if blank && tag == "_" { IGNORED } else { entry(table, tag) };
         self.per_unit(out, |unit, _| {
             let words = match layer {
                 Layer::Deprel => alignment.labelled_words(annotation, unit),
                 _ => alignment.words()[unit],
             };
             if words != last.0 {
-                let tag = annotation.agreed(layer, words).filter(|tag| !(blank && *tag == "_"));
-                last = (words, tag.map(&mut entry));
+                let tag = annotation.agreed_span(layer, words);
+                last =
+                    (words, tag.map_or(IGNORED, |tag| recent.get(annotation.strings(), tag, &mut look_up)));
             }
-            last.1
+            Some(last.1)
         });
     }
 
@@ -133,35 +155,31 @@ impl Writer {
             Some((Column::Int32List(list), plan)) => Ok((&mut list.values, plan.table.unwrap_or_default())),
             _ => Err(mismatch()),
         };
+        self.recent.resize_with(tables.len(), Recent::default);
         let (ids, table) = next()?;
         self.ids(&row, ids, tables, table);
         let Tokenized { annotation, alignment, .. } = record;
         for layer in &settings.annotations.layers {
             let (out, table) = next()?;
             let positional = settings.annotations.positional_xpos.is_some();
+            let mut tags =
+                |layer, blank| row.tags(layer, blank, out, &mut self.recent[table], &mut tables[table]);
             match layer {
-                AnnotationLayer::Chars => self.chars(&row, out, next()?.0, &mut tables[table]),
-                AnnotationLayer::Lemma => {
-                    row.tags(Layer::Lemma, false, out, |tag| self.recent.entry(tables, table, tag))
-                }
-                AnnotationLayer::Upos => {
-                    row.tags(Layer::Upos, true, out, |tag| self.recent.entry(tables, table, tag))
-                }
-                AnnotationLayer::Xpos if !positional => {
-                    row.tags(Layer::Xpos, true, out, |tag| self.recent.entry(tables, table, tag))
-                }
+                AnnotationLayer::Lemma => tags(Layer::Lemma, false),
+                AnnotationLayer::Upos => tags(Layer::Upos, true),
+                AnnotationLayer::Deprel => tags(Layer::Deprel, true),
+                AnnotationLayer::Link => tags(Layer::Link, true),
+                AnnotationLayer::Xpos if !positional => tags(Layer::Xpos, true),
                 AnnotationLayer::Xpos | AnnotationLayer::Feats => {
-                    let layer = if *layer == AnnotationLayer::Xpos { Layer::Xpos } else { Layer::Feats };
-                    row.tags(layer, false, out, |tag| self.recent.entry(tables, table, tag));
+                    if *layer == AnnotationLayer::Xpos {
+                        tags(Layer::Xpos, false);
+                    } else {
+                        row.tags(Layer::Feats, false, out, &mut self.features, &mut tables[table]);
+                    }
                     // The number of parts is known only once the training split has been counted.
                     row.per_token(next()?.0, 1, |_| 1);
                 }
-                AnnotationLayer::Deprel => {
-                    row.tags(Layer::Deprel, true, out, |tag| self.recent.entry(tables, table, tag))
-                }
-                AnnotationLayer::Link => {
-                    row.tags(Layer::Link, true, out, |tag| self.recent.entry(tables, table, tag))
-                }
+                AnnotationLayer::Chars => self.chars(&row, out, next()?.0, &mut tables[table]),
                 AnnotationLayer::Head => {
                     row.per_unit(out, |unit, _| {
                         row.position(record.pieces[alignment.head(annotation, unit)?].start)
@@ -198,7 +216,7 @@ impl Writer {
             let Column::Int32List(list) = column else { continue };
             list.end_row();
             if let Some(table) = plan.table.filter(|_| plan.meaning != Meaning::PartCounts) {
-                list.row(list.len() - 1).split(|entry| *entry < 0).for_each(|run| tables[table].count(run));
+                tables[table].count(list.row(list.len() - 1));
             }
         }
         Ok(())
@@ -217,17 +235,16 @@ impl Writer {
         }
         let slots = if let Some(Ids::Hash(slots)) = field.ids { Some(Slots::new(slots)) } else { None };
         row.per_token(out, IGNORED, |token| {
-            let mut text = row.text(token);
-            if field.lowercase == Some(true)
-                && !text.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase())
-            {
-                self.key = text.to_lowercase();
-                text = &self.key;
-            }
-            match slots {
-                Some(slots) => slots.id(Murmur::of(text.as_bytes())),
-                None => self.recent.entry(tables, table, text),
-            }
+            let mut id = |text: &str| {
+                let lowered = (field.lowercase == Some(true)).then(|| text.to_lowercase());
+                let text = lowered.as_deref().unwrap_or(text);
+                slots.map_or_else(
+                    || entry(&mut tables[table], text),
+                    |slots| slots.id(Murmur::of(text.as_bytes())),
+                )
+            };
+            let (all, part) = row.place(token);
+            self.words.get(all, part, &mut id)
         });
     }
 

@@ -13,7 +13,7 @@ use crate::engine::Origin;
 use crate::ids::IdMap;
 use crate::pipeline::RunOptions;
 use crate::pipeline::job::codec;
-use crate::pipeline::sharding::{Linked, write_shards};
+use crate::pipeline::sharding::{Linked, Upstream, write_shards};
 use crate::pipeline::writers::Destination;
 use crate::{Error, Result};
 
@@ -51,7 +51,7 @@ fn final_ids(mut ids: Vec<u32>, run: &IdMap) -> Result<IdMap> {
     let of_entry = |entry: &u32| &run.parts[*entry as usize * run.width..][..run.width];
     let parts = if run.width == 0 { Vec::new() } else { ids.iter().flat_map(of_entry).copied().collect() };
     ids.iter_mut().for_each(|id| *id = run.ids[*id as usize]);
-    Ok(IdMap { ids, missing: Vec::new(), parts, width: run.width })
+    Ok(IdMap { ids, parts, width: run.width, ..IdMap::default() })
 }
 
 impl Worker<'_> {
@@ -82,28 +82,28 @@ impl Worker<'_> {
         };
         let mut blocks = (0..).zip(std::iter::from_fn(|| saved.next().transpose()));
         let threads = &mut vec![(); options.thread_count()];
+        let link = |(number, block): (u64, Result<SavedBlock>), (): &mut (), ready: &dyn Fn(Linked)| {
+            let SavedBlock { origin, in_run, run_ids, rows } = block?;
+            let maps = in_run.into_iter().zip(&*run_ids).map(|(in_run, run)| final_ids(in_run.ids, run));
+            ready(Linked {
+                number,
+                segment: rows.parse(|fields| fields.segment())?,
+                maps: maps.collect::<Result<_>>()?,
+                origin: Origin {
+                    source: first_source + origin.source,
+                    row: first_row + origin.row,
+                    ..origin
+                },
+            });
+            Ok(())
+        };
         write_shards(
             &plan,
             &split,
             to,
             options,
             threads,
-            || blocks.next(),
-            |(number, block), (), ready| {
-                let SavedBlock { origin, in_run, run_ids, rows } = block?;
-                let maps = in_run.into_iter().zip(&*run_ids).map(|(in_run, run)| final_ids(in_run.ids, run));
-                ready(Linked {
-                    number,
-                    segment: rows.parse(|fields| fields.segment())?,
-                    maps: maps.collect::<Result<_>>()?,
-                    origin: Origin {
-                        source: first_source + origin.source,
-                        row: first_row + origin.row,
-                        ..origin
-                    },
-                });
-                Ok(())
-            },
+            Upstream { start: || blocks.next(), link, linker: None },
         )
     }
 }

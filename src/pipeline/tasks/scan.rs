@@ -33,7 +33,12 @@ fn new_tables(plan: &Plan) -> Tables {
 }
 
 fn look_up(tables: &Tables, segment: &Segment) -> Vec<IdMap> {
-    tables.iter().zip(&segment.tables).map(|(table, entries)| table.look_up(entries)).collect()
+    let look_up = |(table, entries): (&Vocabulary, _)| {
+        let map = table.look_up(entries);
+        table.make_room(entries, &map);
+        map
+    };
+    tables.iter().zip(&segment.tables).map(look_up).collect()
 }
 
 /// What is made of a block before its turn comes.

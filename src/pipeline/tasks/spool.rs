@@ -65,7 +65,9 @@ impl Frame {
     /// A vocabulary whose counts fit 32 bits, to be read back as a table of entries.
     pub fn table(&mut self, view: View<'_>) {
         self.ragged(view.word_keys());
-        self.array(&view.parts.iter().map(|parts| [parts.prefix, parts.last]).collect::<Vec<_>>());
+        self.array(
+            &view.ids().map(|id| view.parts(id)).map(|parts| [parts.prefix, parts.last]).collect::<Vec<_>>(),
+        );
         self.array(&view.ids().map(|id| view.count(id) as u32).collect::<Vec<_>>());
     }
 
@@ -179,7 +181,7 @@ impl Fields<'_> {
         let mut maps = Vec::new();
         while !self.0.is_empty() {
             let (ids, parts, width) = (self.array()?, self.array()?, self.array()?.pop()?);
-            maps.push(IdMap { ids, missing: Vec::new(), parts, width });
+            maps.push(IdMap { ids, parts, width, ..IdMap::default() });
         }
         Some(maps)
     }

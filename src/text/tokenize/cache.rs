@@ -124,10 +124,14 @@ impl Cache {
         }
     }
 
-    /// Forgets every chunk. The slots stay, since growing them again costs time and leaves garbage.
-    pub fn clear(&mut self) {
+    /// Keeps only the chunks that have a slot, and whose symbols are all below `symbols`.
+    pub fn forget_from(&mut self, symbols: usize) {
         let mut lines = std::mem::take(&mut self.lines);
-        lines.fill(Line::empty());
+        for line in &mut lines {
+            let is_kept = |slot: &Slot| slot.tokens.iter().all(|token| token.symbol() < symbols);
+            let Line(old) = std::mem::replace(line, Line::empty());
+            line.0.iter_mut().zip(old.into_iter().filter(is_kept)).for_each(|(place, slot)| *place = slot);
+        }
         *self = Self { lines, ..Self::new() };
     }
 
@@ -147,13 +151,19 @@ impl Cache {
     /// Appends the tokens of the chunks up to the first that has no slot, and returns the rest. A chunk with a
     /// slot never needs the second pass.
     #[inline(always)]
-    pub fn copy_slots<'a>(&self, mut probes: &'a [Probe], out: &mut Vec<Token>) -> &'a [Probe] {
+    pub fn copy_slots<'a>(
+        &self,
+        mut probes: &'a [Probe],
+        out: &mut Vec<Token>,
+        mut mark: impl FnMut(usize, usize),
+    ) -> &'a [Probe] {
         let mut length = out.len();
         out.resize(length + probes.len() * INLINE_TOKENS, Token::default());
         let room = &mut out[..];
         while let [probe, rest @ ..] = probes
             && let Some(slot) = self.slot(probe)
         {
+            mark(length, probe.start as usize);
             // Copying every token of the slot and overwriting the spare ones takes no branch.
             room[length..length + INLINE_TOKENS].copy_from_slice(&slot.tokens);
             length += slot.count as usize;

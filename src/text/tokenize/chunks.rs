@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::fast::mask;
 use crate::text::is_space;
 
 const BLOCK: usize = 64;
@@ -99,16 +100,4 @@ fn may_start_whitespace(first: u8, second: u8) -> bool {
         | ((first == 0xe1) & (second == 0x9a))
         | ((first & 0xfe == 0xe2) & (second == 0x80))
         | ((first == 0xe2) & (second == 0x81))
-}
-
-#[inline(always)]
-fn mask(test: impl Fn(usize) -> bool) -> u64 {
-    /// Moves the lowest bit of each byte into the top byte.
-    const GATHER: u64 = 0x0102_0408_1020_4080;
-    let mut flags = [0; BLOCK];
-    for (index, flag) in flags.iter_mut().enumerate() {
-        *flag = u8::from(test(index));
-    }
-    let bytes = flags.as_chunks().0.iter().map(|&eight| u64::from_le_bytes(eight).wrapping_mul(GATHER) >> 56);
-    bytes.enumerate().fold(0, |mask, (index, byte)| mask | byte << (8 * index))
 }

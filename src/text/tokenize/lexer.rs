@@ -17,6 +17,8 @@ use crate::{Error, Result};
 const MAX_TEXT_BYTES: usize = 1 << 30;
 /// For symbols and long chunks. The cache's slots take up to 8 MiB more.
 const BUDGET_BYTES: usize = 10 << 20;
+/// Stages keep something for each symbol too. This leaves a block's new ones room in a table of 2^18 places.
+const MAX_SYMBOLS: usize = 3 << 16;
 /// Chunks whose slots are fetched from memory together.
 const BATCH: usize = 64;
 
@@ -36,6 +38,18 @@ impl Lexer {
 
     /// Appends the tokens of `text`, whitespace tokens included.
     pub fn tokenize(&mut self, text: &str, out: &mut Vec<Token>) -> Result<()> {
+        self.tokenize_marking(text, out, |_, _| ()).map(drop)
+    }
+
+    /// Also tells `mark` where each chunk starts, in `out` and in `text`. Returns false if the second pass
+    /// has run, which may move tokens from their marks.
+    #[inline]
+    pub fn tokenize_marking(
+        &mut self,
+        text: &str,
+        out: &mut Vec<Token>,
+        mut mark: impl FnMut(usize, usize),
+    ) -> Result<bool> {
         if text.len() > MAX_TEXT_BYTES {
             return Err(Error::Data("a text is longer than 1 GiB, the most that is tokenized".into()));
         }
@@ -53,7 +67,8 @@ impl Lexer {
                 filled += 1;
             }
             let mut rest = &batch[..filled];
-            while let [missed, others @ ..] = self.cache.copy_slots(rest, out) {
+            while let [missed, others @ ..] = self.cache.copy_slots(rest, out, &mut mark) {
+                mark(out.len(), missed.chunk().start);
                 needs_second_pass |= self.tokenize_chunk(text, missed, out)?;
                 rest = others;
             }
@@ -61,7 +76,7 @@ impl Lexer {
         if needs_second_pass {
             self.tokenizer.phrases.apply(text, &self.symbols, out, first);
         }
-        Ok(())
+        Ok(!needs_second_pass)
     }
 
     /// Appends the tokens of a chunk that has no slot, and tells whether the second pass may change them.
@@ -99,6 +114,17 @@ impl Lexer {
         self.symbols.symbol_text(symbol)
     }
 
+    /// Gets ready to spell the symbols with these numbers.
+    pub fn prefetch(&self, symbols: impl Iterator<Item = usize>) {
+        self.symbols.prefetch(symbols);
+    }
+
+    /// Appends the text of the symbol with this number.
+    #[inline(always)]
+    pub fn spell(&self, symbol: usize, out: &mut Vec<u8>) {
+        self.symbols.spell(symbol, out);
+    }
+
     /// The token with this text.
     pub fn intern(&mut self, text: &str) -> Token {
         self.symbols.intern(text)
@@ -109,12 +135,16 @@ impl Lexer {
         self.symbols.len()
     }
 
-    /// Forgets every token if memory is past the budget, and tells whether it did.
+    /// Forgets the later tokens if memory is past the budget, and tells whether it did. What came early tends
+    /// to come often.
     pub fn trim(&mut self) -> bool {
-        let over_budget = self.symbols.bytes() + self.cache.growing_bytes() > BUDGET_BYTES;
+        let first = self.tokenizer.first_symbols.len();
+        let over_budget = self.symbols.len() > MAX_SYMBOLS.max(2 * first)
+            || self.symbols.bytes() + self.cache.growing_bytes() > BUDGET_BYTES;
         if over_budget {
-            self.symbols = self.tokenizer.first_symbols.clone();
-            self.cache.clear();
+            let kept = self.symbols.within(BUDGET_BYTES / 4).min(MAX_SYMBOLS / 2).max(first);
+            self.symbols.truncate(kept, MAX_SYMBOLS);
+            self.cache.forget_from(kept);
             self.scratch = Scratch::default();
         }
         over_budget

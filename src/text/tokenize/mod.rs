@@ -5,6 +5,7 @@
 
 mod affixes;
 mod cache;
+mod chunked;
 mod chunks;
 mod lexer;
 mod pattern;
@@ -16,6 +17,7 @@ mod tests;
 mod token;
 
 use affixes::Affixes;
+pub(crate) use chunked::Chunked;
 pub(crate) use lexer::Lexer;
 use phrases::Phrases;
 use rule_file::RuleFile;

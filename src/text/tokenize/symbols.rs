@@ -6,8 +6,10 @@ use std::sync::Arc;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
+use prefetch_index::prefetch_index;
 
 use super::token::{Punctuation, Token};
+use crate::fast::append_start;
 use crate::text::is_space;
 
 #[derive(Clone)]
@@ -50,6 +52,18 @@ impl Symbols {
         &self.texts[self.bounds[symbol]..self.bounds[symbol + 1]]
     }
 
+    /// Starts to pull the texts into the processor's cache. In a loop this short, the misses overlap.
+    pub fn prefetch(&self, symbols: impl Iterator<Item = usize>) {
+        symbols.for_each(|symbol| prefetch_index(self.texts.as_bytes(), self.bounds[symbol]));
+    }
+
+    /// Appends the symbol's text.
+    #[inline(always)]
+    pub fn spell(&self, symbol: usize, out: &mut Vec<u8>) {
+        let (start, end) = (self.bounds[symbol], self.bounds[symbol + 1]);
+        append_start(out, &self.texts.as_bytes()[start..], end - start);
+    }
+
     pub fn intern(&mut self, text: &str) -> Token {
         let hash = self.hasher.hash_one(text) as u32;
         let same = |&(token, other): &(Token, u32)| other == hash && self.text(token) == text;
@@ -63,6 +77,25 @@ impl Symbols {
         token
     }
 
+    /// The number of symbols whose texts fit in the first `bytes`.
+    pub fn within(&self, bytes: usize) -> usize {
+        self.bounds.partition_point(|bound| *bound <= bytes) - 1
+    }
+
+    /// Keeps the first `len` symbols, and room for `room` of ordinary length.
+    pub fn truncate(&mut self, len: usize, room: usize) {
+        self.bounds.truncate(len + 1);
+        self.bounds.shrink_to(2 * room);
+        self.texts.truncate(self.bounds[len]);
+        self.texts.shrink_to(32 * room);
+        // Removing them one by one would leave tombstones, for which the table would grow.
+        let kept: Vec<_> = self.table.drain().filter(|(token, _)| token.symbol() < len).collect();
+        self.table.shrink_to(room, |&(_, hash)| widen(hash));
+        for (token, hash) in kept {
+            self.table.insert_unique(widen(hash), (token, hash), |&(_, hash)| widen(hash));
+        }
+    }
+
     /// Where each of the tokens of `text` lies in it.
     pub fn spans<'a>(
         &'a self,
@@ -73,11 +106,12 @@ impl Symbols {
         tokens.iter().map(move |&token| {
             let token = self.text(token);
             // All that can lie between two tokens is one space, after a word.
-            let after_space = text.as_bytes().get(end..).and_then(|rest| rest.strip_prefix(b" "));
-            let start = end
-                + usize::from(
-                    after_word && after_space.is_some_and(|rest| rest.starts_with(token.as_bytes())),
-                );
+            let rest = text.as_bytes().get(end..).unwrap_or_default();
+            let mut is_spaced = after_word & (rest.first() == Some(&b' '));
+            if token.starts_with(' ') {
+                is_spaced = is_spaced && rest[1..].starts_with(token.as_bytes());
+            }
+            let start = end + usize::from(is_spaced);
             (end, after_word) = (start + token.len(), !token.ends_with(is_space));
             start..end
         })

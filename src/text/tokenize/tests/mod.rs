@@ -122,9 +122,21 @@ fn ever_new_words_are_forgotten_past_the_budget() {
         lexer.intern(&format!("{number}{}", "x".repeat(1 << 20)));
     }
     assert!(lexer.trim());
-    assert_eq!(lexer.symbols(), first_symbols);
+    assert_eq!(lexer.symbols(), first_symbols + 5000 + 2);
     assert_eq!(words(&mut lexer, &text).join(" "), text);
     assert_splits(lexer, &[("great:)", "great|:)")]);
+}
+
+#[test]
+fn no_chunk_keeps_a_forgotten_symbol() {
+    let mut lexer = lexer("whitespace");
+    let text = |numbers: &mut dyn Iterator<Item = u32>| {
+        numbers.map(|it| it.to_string()).collect::<Vec<_>>().join(" ")
+    };
+    words(&mut lexer, &text(&mut (0..200_000)));
+    assert!(lexer.trim() && !lexer.trim());
+    let backwards = text(&mut (0..200_000).rev().step_by(20));
+    assert_eq!(words(&mut lexer, &backwards).join(" "), backwards);
 }
 
 /// Quadratic work on any of these would run out of the matcher's steps.
