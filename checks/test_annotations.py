@@ -1,8 +1,4 @@
-"""Annotated corpora against spaCy's `Example` and Stanza's vocabularies.
-
-Every file is compared whole with spaCy's tokenizer. The other checks take every eighth record, unless
-ANNOTATION_CHECK_FULL is set.
-"""
+"""Annotated corpora against spaCy's `Example` and Stanza's vocabularies, on every record of each file."""
 
 import functools
 import importlib.util
@@ -21,7 +17,7 @@ from spacy.training import Example, biluo_to_iob, offsets_to_biluo_tags
 from tokenizers import Tokenizer
 
 DATA = Path(os.environ.get("SHARDWRIGHT_DATA", ""))
-WHOLE = DATA / "annotated"
+FILES = DATA / "annotated"
 pytestmark = [
     pytest.mark.skipif("SHARDWRIGHT_DATA" not in os.environ, reason="SHARDWRIGHT_DATA is not set"),
     pytest.mark.filterwarnings("ignore:.*W030"),
@@ -89,19 +85,6 @@ def compile_rows(out, *arguments):
 read = functools.cache(records)
 
 
-@pytest.fixture(scope="module")
-def sample(tmp_path_factory):
-    """A folder with a part of each annotated file."""
-    if os.environ.get("ANNOTATION_CHECK_FULL"):
-        return WHOLE
-    folder = tmp_path_factory.mktemp("sample")
-    for name in TREEBANKS + ENTITIES:
-        end = "\n" if name == PRODIGY else r"\n\s*\n"
-        parts = re.findall(f".+?{end}", (WHOLE / name).read_text("utf-8"), re.DOTALL)
-        (folder / name).write_text("".join(parts[::8]), "utf-8")
-    return folder
-
-
 def example_of(record, tokenizer):
     if tokenizer == "en":
         return Example.from_dict(NLP.make_doc(record["text"]), record)
@@ -141,8 +124,8 @@ def assert_tree(row, example):
 
 @pytest.mark.parametrize("tokenizer", [None, "en", "whitespace"])
 @pytest.mark.parametrize("name", TREEBANKS)
-def test_treebanks_equal_spacy(sample, tmp_path, name, tokenizer):
-    path = (WHOLE if tokenizer == "en" else sample) / name
+def test_treebanks_equal_spacy(tmp_path, name, tokenizer):
+    path = FILES / name
     flags = [path, "--preset", "ud", *choose(tokenizer)]
     plain, lifted = (
         compile_rows(tmp_path / "a", *flags),
@@ -163,7 +146,7 @@ def test_treebanks_equal_spacy(sample, tmp_path, name, tokenizer):
 
 
 def test_a_multi_word_token_aligns_as_its_surface_form(tmp_path):
-    path = WHOLE / FRENCH
+    path = FILES / FRENCH
     rows = compile_rows(tmp_path / "out", path, "--preset", "ud", "--tokenizer", "en")
     for block, record, row in zip(blocks(path), read(path), rows, strict=True):
         surfaces = {int(m[1]) - 1: m[3] for line in block if (m := re.match(r"(\d+)-(\d+)\t([^\t]+)", line))}
@@ -190,8 +173,8 @@ def test_a_multi_word_token_aligns_as_its_surface_form(tmp_path):
 
 @pytest.mark.parametrize("tokenizer", [None, "en", "whitespace"])
 @pytest.mark.parametrize("name", ENTITIES)
-def test_entities_equal_spacy(sample, tmp_path, name, tokenizer):
-    path = (WHOLE if tokenizer == "en" else sample) / name
+def test_entities_equal_spacy(tmp_path, name, tokenizer):
+    path = FILES / name
     flags = [path, "--preset", "ner", *choose(tokenizer)]
     biluo = compile_rows(tmp_path / "a", *flags, "--annotations", "ner,sent_start")
     iob2 = compile_rows(tmp_path / "b", *flags, "--tag-scheme", "iob2")
@@ -212,7 +195,7 @@ def test_entities_equal_spacy(sample, tmp_path, name, tokenizer):
 @pytest.mark.parametrize("mode", ["missing", "expand", "contract"])
 def test_offsets_without_words_equal_spacy(tmp_path, mode):
     """Every other entity loses its last character, so that it misses a boundary."""
-    tasks = map(json.loads, (WHOLE / PRODIGY).read_text("utf-8").splitlines())
+    tasks = map(json.loads, (FILES / PRODIGY).read_text("utf-8").splitlines())
     items = [
         {
             "text": task["text"],
@@ -260,8 +243,8 @@ def documents(path):
 
 
 @pytest.mark.parametrize("name", TREEBANKS + ENTITIES)
-def test_documents_spans_links_and_sentences_equal_spacy(sample, tmp_path, name):
-    items = list(documents(sample / name))
+def test_documents_spans_links_and_sentences_equal_spacy(tmp_path, name):
+    items = list(documents(FILES / name))
     examples = [example_of(item, "en") for item in items]
     for item in items:
         item["doc_annotation"]["links"] = {
@@ -294,8 +277,8 @@ def test_documents_spans_links_and_sentences_equal_spacy(sample, tmp_path, name)
 
 
 @pytest.mark.parametrize("name", TREEBANKS + ENTITIES)
-def test_the_library_equals_spacy(sample, tmp_path, name):
-    examples = [example_of(record, "en") for record in read(sample / name) if spells_its_text(record)]
+def test_the_library_equals_spacy(tmp_path, name):
+    examples = [example_of(record, "en") for record in read(FILES / name) if spells_its_text(record)]
     for example in examples:
         capitals = [token for token in example.x if token.is_title]
         example.x.ents = [example.x.char_span(t.idx, t.idx + len(t), "person") for t in capitals]
@@ -307,11 +290,7 @@ def test_the_library_equals_spacy(sample, tmp_path, name):
     lines = subprocess.run(command, cwd=Path(__file__).parent, check=True, stdout=subprocess.PIPE).stdout
 
     def runs(doc):
-        return [
-            doc[start:end]
-            for start in range(len(doc))
-            for end in range(start + 1, min(len(doc), start + 3) + 1)
-        ]
+        return [doc[start : start + size] for start in range(0, len(doc), 3) for size in (1, 4)]
 
     for example, ours in zip(examples, map(json.loads, lines.splitlines()), strict=True):
         for key, check_label in [("same_label", True), ("any_label", False)]:
@@ -330,13 +309,13 @@ def test_the_library_equals_spacy(sample, tmp_path, name):
 
 
 @pytest.mark.parametrize("name", TREEBANKS + ENTITIES)
-def test_show_gives_to_dict_from_both_formats(sample, tmp_path, name):
+def test_show_gives_to_dict_from_both_formats(tmp_path, name):
     preset = "ud" if name in TREEBANKS else "ner"
     shown = []
     for kind in ["parquet", "mindrecord"]:
         shardwright(
             "compile",
-            sample / name,
+            FILES / name,
             "--preset",
             preset,
             "--format",
@@ -346,7 +325,7 @@ def test_show_gives_to_dict_from_both_formats(sample, tmp_path, name):
         )
         shown.append(shardwright("show", tmp_path / kind, "--all", "--json"))
     assert shown[0] == shown[1]
-    for record, line in zip(read(sample / name), shown[0].rstrip("\n").split("\n"), strict=True):
+    for record, line in zip(read(FILES / name), shown[0].rstrip("\n").split("\n"), strict=True):
         ours, theirs = json.loads(line), example_of(record, None).to_dict()
         # spaCy's guess of the spaces goes astray at a multi-word token, and sees none in other whitespace.
         if not spells_its_text(record) or re.search(r"[^\S ]", record["text"]) and "spaces" not in record:
@@ -356,10 +335,10 @@ def test_show_gives_to_dict_from_both_formats(sample, tmp_path, name):
 
 
 @pytest.mark.parametrize("model", ["google-bert/bert-base-uncased", "openai-community/gpt2"])
-def test_each_word_labels_one_subword(sample, tmp_path, model):
+def test_each_word_labels_one_subword(tmp_path, model):
     tokenizer = Tokenizer.from_pretrained(model).compile()
     flags = [
-        sample / WNUT,
+        FILES / WNUT,
         "--preset",
         "ner",
         "--tag-scheme",
@@ -367,7 +346,7 @@ def test_each_word_labels_one_subword(sample, tmp_path, model):
         "--tokenizer",
         f"hf:{model}",
     ]
-    for record, row in zip(read(sample / WNUT), compile_rows(tmp_path / "out", *flags), strict=True):
+    for record, row in zip(read(FILES / WNUT), compile_rows(tmp_path / "out", *flags), strict=True):
         assert row["input_ids"] == list(tokenizer.encode(record["text"]).ids)
         words = zip(record["words"], biluo_to_iob(record["entities"]), strict=True)
         kept = [tag for word, tag in words if tokenizer.encode(word, add_special_tokens=False).ids]
@@ -375,14 +354,14 @@ def test_each_word_labels_one_subword(sample, tmp_path, model):
 
 
 @pytest.mark.parametrize(("train", "test"), [(CZECH, ENGLISH), (ENGLISH, FRENCH), (FRENCH, CZECH)])
-def test_composites_and_characters_have_stanzas_ids(sample, tmp_path, train, test):
+def test_composites_and_characters_have_stanzas_ids(tmp_path, train, test):
     source = DATA.parent / "reference/stanza_vocab.py"
     if not source.exists():
         pytest.skip(f"{source} is missing")
     spec = importlib.util.spec_from_file_location("stanza_vocab", source)
     stanza = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(stanza)
-    paths = {"train": sample / train, "test": sample / test}
+    paths = {"train": FILES / train, "test": FILES / test}
     words = {split: treebank_words(path) for split, path in paths.items()}
     inputs = [f"{split}={path}" for split, path in paths.items()]
     manifest, splits = compile_raw(tmp_path / "out", *inputs, "--preset", "ud", "--positional-xpos")

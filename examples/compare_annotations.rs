@@ -1,5 +1,5 @@
 //! Compares two annotations of the same texts, a JSON record a line in each file. For each pair it prints
-//! the entities they share, and where each run of up to three words of one lies in the other.
+//! the entities they share, and where some overlapping runs of one's words lie in the other.
 //!
 //!     cargo run --example compare_annotations -- predicted.jsonl gold.jsonl
 
@@ -17,7 +17,7 @@ fn shared(predicted: &Annotation, gold: &Annotation, check_label: bool) -> Value
 fn short_runs(from: &Annotation, to: &Annotation, allow_overlap: bool) -> shardwright::Result<Value> {
     let words = from.words().len();
     let runs: Vec<_> =
-        (0..words).flat_map(|start| (start + 1..=words.min(start + 3)).map(move |end| start..end)).collect();
+        (0..words).step_by(3).flat_map(|start| [start..start + 1, start..words.min(start + 4)]).collect();
     let found = from.align_spans(to, &runs, allow_overlap)?;
     Ok(found.into_iter().flatten().map(|run| json!([run.start, run.end])).collect())
 }

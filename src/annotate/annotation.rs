@@ -225,8 +225,13 @@ impl Annotation {
         self.agreed_span(layer, words).map(|value| self.string(value))
     }
 
-    /// The same, as a part of `strings`.
-    #[inline(always)]
+    /// Each word's value as a part of `strings`, which is empty if it is missing. None has one if the record
+    /// lacks the layer.
+    pub(crate) fn layer(&self, layer: Layer) -> &[Span] {
+        &self.layers[layer as usize]
+    }
+
+    /// The value that all of `words` have, as a part of `strings`.
     pub(crate) fn agreed_span(&self, layer: Layer, words: Span) -> Option<Span> {
         let (&first, rest) = self.layers[layer as usize].get(words.range())?.split_first()?;
         let agrees = |other: &Span| self.string(*other) == self.string(first);

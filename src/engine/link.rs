@@ -68,7 +68,7 @@ impl Linker {
                 map.uncounted = map.missing.clone();
             }
             if table.takes_all(training) && !map.missing.is_empty() {
-                table.vocabulary.make_room(entries, &map);
+                table.vocabulary.prepare(entries, &mut map);
             }
             map
         };

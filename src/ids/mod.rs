@@ -9,6 +9,7 @@ mod hashed_row;
 mod hashing;
 mod pages;
 mod prune;
+mod register;
 pub(crate) mod vectors;
 mod view;
 mod vocabulary;

@@ -10,6 +10,7 @@ use super::counts::Counts;
 use super::entries::{Entries, Parts, reserved_key};
 use super::grams::{Grams, MISSING, Successors};
 use super::pages::Pages;
+use super::register::{Pending, Register};
 use super::view::View;
 use super::words::Words;
 use crate::fast::positions;
@@ -30,15 +31,23 @@ pub(crate) struct IdMap {
     /// For a composite table: `width` ids for each entry.
     pub parts: Vec<i32>,
     pub width: usize,
+    /// What is missing, if it has been made ready for `admit`.
+    pending: Option<Pending>,
 }
 
 impl IdMap {
+    /// A map that misses nothing.
+    pub fn whole(ids: Vec<u32>, parts: Vec<i32>, width: usize) -> Self {
+        Self { ids, parts, width, ..Self::default() }
+    }
+
     /// Maps what is still missing to the unknown token.
     pub fn settle(&mut self) {
         self.missing.iter().for_each(|entry| self.ids[*entry as usize] = UNKNOWN);
     }
 
-    fn global(&self, local: Parts) -> Parts {
+    #[inline]
+    pub(super) fn global(&self, local: Parts) -> Parts {
         Parts { prefix: self.ids[local.prefix as usize], last: self.ids[local.last as usize] }
     }
 }
@@ -60,13 +69,6 @@ struct Index {
     grams: Grams,
     /// The entries that there were when `grams` was taken.
     size: usize,
-}
-
-/// What only the linker changes.
-#[derive(Default)]
-struct Register {
-    grams: Grams,
-    parts: Pages<Parts>,
 }
 
 /// Entries numbered densely from 0. An n-gram's parts are always entries too, with lower ids.
@@ -146,9 +148,10 @@ impl Vocabulary {
         IdMap { missing: waiting, ..map }
     }
 
-    /// Spares `admit` the growing of tables for what `map` misses. Any number of threads may do so at once.
-    pub fn make_room(&self, entries: &Entries, map: &IdMap) {
-        let coming = map.missing.iter().filter(|entry| !entries.parts()[**entry as usize].is_word()).count();
+    /// Does all it can of admitting what `map` misses. Any number of threads may do so at once.
+    pub fn prepare(&self, entries: &Entries, map: &mut IdMap) {
+        let pending = Pending::new(entries, map.missing.clone(), map);
+        let coming = map.pending.insert(pending).grams();
         let index = read(&self.index);
         let (grams, size) = (index.grams.clone(), index.size);
         drop(index);
@@ -164,19 +167,23 @@ impl Vocabulary {
                 i32::MAX
             )));
         }
-        let mut pending = std::mem::take(&mut map.missing);
+        let mut wanted = std::mem::take(&mut map.missing);
         if let Admit::Words(is_welcome) = admit {
-            (pending, map.missing) = pending.iter().partition(|entry| {
+            (wanted, map.missing) = wanted.iter().partition(|entry| {
                 let local = entries.parts()[**entry as usize];
                 local.is_word() && is_welcome(entries.word_key(local.last))
             });
         }
-        if pending.is_empty() {
+        if wanted.is_empty() {
             return Ok(());
         }
-        let words = write(&self.index).add_words(entries, &pending, map);
+        let prepared = map.pending.take().filter(|_| map.missing.is_empty());
+        let pending = prepared.unwrap_or_else(|| Pending::new(entries, wanted, map));
+        let mut index = write(&self.index);
+        let (first_new, words) = (index.words.len() as u32, index.add_words(entries, &pending, map));
+        drop(index);
         register.grams.adopt(&self.successors, &register.parts);
-        let word_ids = register.number(entries, &pending, &words, map);
+        let word_ids = register.number(entries, &pending, &words, first_new, map);
 
         let mut index = write(&self.index);
         index.word_ids.extend(word_ids);
@@ -203,69 +210,15 @@ impl Vocabulary {
     }
 }
 
-/// The words among a block's pending entries.
-struct PendingWords {
-    /// The number of each among the vocabulary's words.
-    numbers: Vec<u32>,
-    /// Words from this number on are new.
-    first_new: u32,
-}
-
-impl Register {
-    /// Gives the pending entries ids in their order, and returns those of the new words.
-    fn number(
-        &mut self,
-        entries: &Entries,
-        pending: &[u32],
-        words: &PendingWords,
-        map: &mut IdMap,
-    ) -> Vec<u32> {
-        let local = |entry: &u32| entries.parts()[*entry as usize];
-        let key = |local: Parts| if local.is_word() { local } else { map.global(local) };
-        let hashes: Vec<u64> = if words.numbers.len() == pending.len() {
-            Vec::new()
-        } else {
-            pending.iter().map(|entry| key(local(entry)).hash()).collect()
-        };
-        let first_id = self.parts.len() as u32;
-        let (mut numbers, mut word_ids, mut unindexed) = (words.numbers.iter(), Vec::new(), Vec::new());
-        for (at, entry) in pending.iter().enumerate() {
-            if !hashes.is_empty() {
-                self.grams.fetch_ahead(&hashes, at);
-            }
-            let next = self.parts.len() as u32;
-            let (id, parts) = if local(entry).is_word() {
-                let number = numbers.next().copied().unwrap_or_default();
-                let Some(new) = number.checked_sub(words.first_new) else { continue };
-                word_ids.extend((new as usize == word_ids.len()).then_some(next));
-                (word_ids[new as usize], Parts::word(number))
-            } else {
-                let parts = map.global(local(entry));
-                // With a new part it is new too. Its place could not be fetched ahead, so it waits.
-                let is_new = parts.prefix.max(parts.last) >= first_id;
-                unindexed.extend(is_new.then_some(next));
-                (if is_new { next } else { self.grams.add(parts, next) }, parts)
-            };
-            map.ids[*entry as usize] = id;
-            if id == next {
-                self.parts.push(parts);
-            }
-        }
-        self.grams.add_all(&unindexed, &self.parts);
-        word_ids
-    }
-}
-
 impl Index {
-    /// Adds the pending words, and gives `map` the ids of those that an earlier block has brought meanwhile.
-    fn add_words(&mut self, entries: &Entries, pending: &[u32], map: &mut IdMap) -> PendingWords {
-        let (first_new, mut places) = (self.words.len() as u32, Vec::new());
-        positions(pending.iter().map(|entry| entries.parts()[*entry as usize].is_word()), &mut places);
-        let word_entries = places.iter().map(|at| pending[*at as usize] as usize);
-        let mut numbers: Vec<u32> = word_entries.clone().map(|entry| entries.parts()[entry].last).collect();
+    /// Adds the pending words and returns their numbers. `map` gets the ids of those that are not new.
+    fn add_words(&mut self, entries: &Entries, pending: &Pending, map: &mut IdMap) -> Vec<u32> {
+        let mut numbers: Vec<u32> = pending.words().map(|(_, number)| number).collect();
         self.words.add_all(entries.word_set(), &mut numbers);
-        word_entries.zip(&numbers).for_each(|(entry, number)| map.ids[entry] = self.word_id(*number));
-        PendingWords { numbers, first_new }
+        for ((entry, _), number) in pending.words().zip(&numbers) {
+            map.ids[entry as usize] = self.word_id(*number);
+        }
+        numbers
     }
 
     #[inline]
@@ -319,5 +272,52 @@ impl Restorer {
         (self.index.grams, self.index.size) = (self.register.grams.clone(), self.orders.len());
         let (register, index) = (RwLock::new(self.register), RwLock::new(self.index));
         Vocabulary { register, index, counts: Counts::new(self.counts), successors: Successors::default() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::{HashMap, VecDeque};
+
+    use proptest::prelude::*;
+
+    use super::*;
+
+    /// The words, 2-grams and 3-grams of a row, with the text of each.
+    fn block(row: &[u16]) -> (Entries, Vec<(i32, Vec<u16>)>) {
+        let mut entries = Entries::default();
+        let mut cells: Vec<i32> = row.iter().map(|word| entries.word(&word.to_be_bytes()) as i32).collect();
+        entries.extend_grams(&mut cells, 0, 1, row.len() - 1);
+        entries.extend_grams(&mut cells, row.len(), 2, row.len() - 2);
+        let texts = (1..=3).flat_map(|order| row.windows(order).map(<[u16]>::to_vec));
+        (entries, cells.into_iter().zip(texts).collect())
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(24))]
+
+        /// Look-ups and larger partitions that are `lag` blocks old stand for other threads.
+        #[test]
+        fn ids_are_first_seen_however_stale_the_look_ups(
+            rows in prop::collection::vec(prop::collection::vec(prop_oneof![0..12u16, 0..900u16], 3..200), 1..30),
+            lag in 0..6usize,
+        ) {
+            let (vocabulary, mut expected, mut in_flight) = (Vocabulary::default(), HashMap::new(), VecDeque::new());
+            for turn in 0..rows.len() + lag {
+                if let Some((entries, cells)) = rows.get(turn).map(|row| block(row)) {
+                    let mut map = vocabulary.look_up(&entries);
+                    vocabulary.prepare(&entries, &mut map);
+                    in_flight.push_back((entries, cells, map));
+                }
+                let Some((entries, cells, mut map)) = in_flight.pop_front_if(|_| turn >= lag) else { continue };
+                vocabulary.admit(&entries, &mut map, Admit::All).unwrap();
+                for (entry, text) in cells {
+                    let next = expected.len() as u32;
+                    prop_assert_eq!(map.ids[entry as usize], *expected.entry(text).or_insert(next));
+                }
+            }
+            prop_assert_eq!(vocabulary.len(), expected.len());
+            prop_assert!(rows.iter().all(|row| vocabulary.look_up(&block(row).0).missing.is_empty()));
+        }
     }
 }

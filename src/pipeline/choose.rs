@@ -71,19 +71,7 @@ pub(super) fn choose_columns(
                 multi_hot += usize::from(is_multi_hot(record.cell(cells.start)));
             })?;
             shapes.retain(|shape| *shape != Shape::Empty);
-            // As lists of classes, these would give nearly every row the classes 0 and 1.
-            if multi_hot > 1
-                && multi_hot * 10 > shapes.len() * 9
-                && matches!(kind, None | Some(LabelKind::Multi))
-            {
-                let cause = format!(
-                    "label column {:?} holds a 0 or 1 for each class; list the classes that apply instead, \
-                     or give each class a column and name those with --label",
-                    label.columns.join(",")
-                );
-                return Err(Error::input(path, None, cause));
-            }
-            *field = settle_label(kind, label.clone(), &shapes, remarks)
+            *field = settle_label(kind, label.clone(), &shapes, multi_hot, remarks)
                 .map_err(|cause| Error::input(path, None, cause))?;
         }
     }
@@ -124,11 +112,19 @@ fn settle_label(
     kind: Option<LabelKind>,
     mut label: LabelField,
     shapes: &[Shape],
+    multi_hot: usize,
     remarks: &mut Remarks,
 ) -> Result<Field, String> {
     let all = |allowed: &[Shape]| shapes.iter().all(|shape| allowed.contains(shape));
     let any = |sought: &[Shape]| shapes.iter().any(|shape| sought.contains(shape));
     let column = label.columns.join(",");
+    // As lists of classes, these would give nearly every row the classes 0 and 1.
+    if multi_hot > 1 && multi_hot * 10 > shapes.len() * 9 && matches!(kind, None | Some(LabelKind::Multi)) {
+        return Err(format!(
+            "label column {column:?} holds a 0 or 1 for each class; list the classes that apply instead, \
+             or give each class a column and name those with --label"
+        ));
+    }
     let kind = match kind {
         Some(kind) => kind,
         None if label.columns.len() > 1 || any(&[Shape::Names, Shape::Numbers]) => LabelKind::Multi,

@@ -1,6 +1,8 @@
 //! A cache of answers about short strings. Tags and common words repeat, so most are found by comparing
 //! a few integers, with no branch on their length.
 
+use std::hint::select_unpredictable;
+
 use crate::annotate::Span;
 
 const LANE: usize = size_of::<u64>();
@@ -18,28 +20,54 @@ pub(super) type ShortRecent = Recent<2>;
 pub(super) type LongRecent = Recent<8>;
 
 impl<const LANES: usize> Recent<LANES> {
-    const SLOTS: usize = (1 << 14) / LANES;
+    const BYTES: usize = LANES * LANE;
+    const SLOTS: usize = (1 << 13) / LANES;
 
-    /// What `answer` gave for this part of `strings` before, or else gives now.
-    #[inline(always)]
-    pub fn get(&mut self, strings: &str, part: Span, answer: impl FnOnce(&str) -> i32) -> i32 {
-        let bytes = strings.as_bytes().get(part.start as usize..).and_then(|rest| rest.get(..LANES * LANE));
-        let Some(bytes) = bytes.filter(|_| part.len() <= LANES * LANE) else {
-            return answer(&strings[part.range()]);
-        };
-        if self.0.is_empty() {
-            self.0.resize(Self::SLOTS, ([u64::MAX - 1; LANES], 0));
+    /// Replaces `answers` with what `answer` gave for each of these parts of `strings`, or else gives now.
+    #[inline(never)]
+    pub fn get_all(
+        &mut self,
+        strings: &str,
+        parts: &[Span],
+        answers: &mut Vec<i32>,
+        answer: &mut dyn FnMut(&str) -> i32,
+    ) {
+        self.0.resize(Self::SLOTS, ([u64::MAX - 1; LANES], 0));
+        answers.resize(parts.len(), 0);
+        let (slots, answers) = (&mut self.0[..Self::SLOTS], &mut answers[..parts.len()]);
+        // Keys are read at their full width, so those near the end are read from a padded copy of it.
+        let tail_start = strings.len().saturating_sub(Self::BYTES);
+        let mut tail = [0; 2 * MAX_BYTES];
+        tail[..strings.len() - tail_start].copy_from_slice(&strings.as_bytes()[tail_start..]);
+        for (at, part) in parts.iter().enumerate() {
+            let mut ask = || answer(strings.get(part.range()).unwrap_or_default());
+            if part.len() > Self::BYTES || part.end as usize > strings.len() {
+                answers[at] = if at > 0 && parts[at - 1] == *part { answers[at - 1] } else { ask() };
+                continue;
+            }
+            let start = part.start as usize;
+            let bytes = select_unpredictable(
+                start < tail_start,
+                &strings.as_bytes()[start..],
+                &tail[start.saturating_sub(tail_start)..],
+            );
+            let (key, hash) = Self::key(&bytes[..Self::BYTES], part.len());
+            let slot = &mut slots[hash % Self::SLOTS];
+            if slot.0.iter().zip(key).fold(0, |differences, (held, lane)| differences | held ^ lane) != 0 {
+                *slot = (key, ask());
+            }
+            answers[at] = slot.1;
         }
-        let fillers = &FILLERS.as_flattened()[MAX_BYTES - part.len()..][..LANES * LANE];
+    }
+
+    /// The first `length` bytes, filled up, and their hash.
+    #[inline(always)]
+    fn key(bytes: &[u8], length: usize) -> ([u64; LANES], usize) {
+        let fillers = &FILLERS.as_flattened()[MAX_BYTES - length..][..Self::BYTES];
         let lane = |bytes: &[u8], at: usize| u64::from_le_bytes(bytes.as_chunks().0[at]);
         let key: [u64; LANES] = std::array::from_fn(|at| lane(bytes, at) | lane(fillers, at));
         let mixed = (0..).zip(key).fold(0, |mixed, (at, lane)| mixed ^ lane.rotate_left(at * 7));
-        let hash = (mixed ^ mixed >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40;
-        let slot = &mut self.0[hash as usize % Self::SLOTS];
-        if slot.0.iter().zip(key).fold(0, |differences, (held, lane)| differences | held ^ lane) != 0 {
-            *slot = (key, answer(&strings[part.range()]));
-        }
-        slot.1
+        (key, ((mixed ^ mixed >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as usize)
     }
 }
 
@@ -60,12 +88,14 @@ mod tests {
         ) {
             let (mut short, mut long, mut words) = (ShortRecent::default(), LongRecent::default(), Words::default());
             let mut number = |key: &str| words.add(key.as_bytes()) as i32;
-            for (start, length) in parts {
-                let part = Span::new(start.min(text.len()), text.len().min(start + length));
-                let expected = number(&text[part.range()]);
-                prop_assert_eq!(short.get(&text, part, &mut number), expected);
-                prop_assert_eq!(long.get(&text, part, &mut number), expected);
-            }
+            let part = |(start, length): (usize, usize)| Span::new(start.min(text.len()), text.len().min(start + length));
+            let parts: Vec<Span> = parts.into_iter().map(part).collect();
+            let expected: Vec<i32> = parts.iter().map(|part| number(&text[part.range()])).collect();
+            let mut answers = Vec::new();
+            short.get_all(&text, &parts, &mut answers, &mut number);
+            prop_assert_eq!(&answers, &expected);
+            long.get_all(&text, &parts, &mut answers, &mut number);
+            prop_assert_eq!(&answers, &expected);
         }
     }
 }

@@ -54,6 +54,7 @@ pub(super) struct Tokenized {
     traced: Vec<(i32, Range<usize>)>,
     /// Whether each list of features is well formed.
     checked: LongRecent,
+    verdicts: Vec<i32>,
 }
 
 impl Tokenized {
@@ -74,6 +75,7 @@ impl Tokenized {
             lexed: Vec::new(),
             traced: Vec::new(),
             checked: LongRecent::default(),
+            verdicts: Vec::new(),
         }
     }
 
@@ -226,22 +228,18 @@ impl Tokenized {
     }
 
     fn check_features(&mut self) -> Result<(), Refusal> {
-        let is_well_formed = |features: &str| {
+        let mut is_well_formed = |features: &str| {
             let marks = features.bytes().filter(|byte| matches!(byte, b'=' | b'|')).chain([b'|']);
-            i32::from(features == "_" || marks.enumerate().all(|(at, mark)| mark == b"=|"[at % 2]))
+            i32::from(
+                matches!(features, "" | "_") || marks.enumerate().all(|(at, mark)| mark == b"=|"[at % 2]),
+            )
         };
-        for word in 0..self.annotation.word_spans().len() {
-            if let Some(features) = self.annotation.agreed_span(Layer::Feats, Span::new(word, word + 1))
-                && self.checked.get(self.annotation.strings(), features, is_well_formed) == 0
-            {
-                let features = self.annotation.string(features);
-                let features = &features[..features.floor_char_boundary(100)];
-                return Err(Refusal::Reject(format!(
-                    "the features {features:?} are not Key=Value, joined by |"
-                )));
-            }
-        }
-        Ok(())
+        let lists = self.annotation.layer(Layer::Feats);
+        self.checked.get_all(self.annotation.strings(), lists, &mut self.verdicts, &mut is_well_formed);
+        let Some(word) = self.verdicts.iter().position(|verdict| *verdict == 0) else { return Ok(()) };
+        let features = self.annotation.string(lists[word]);
+        let features = &features[..features.floor_char_boundary(100)];
+        Err(Refusal::Reject(format!("the features {features:?} are not Key=Value, joined by |")))
     }
 
     fn carry_mentions(&mut self, settings: &Settings, notes: &mut Notes) -> Result<(), Refusal> {

@@ -25,8 +25,16 @@ pub(super) struct Writer {
     /// The entries of recent tags, by table.
     recent: Vec<ShortRecent>,
     features: LongRecent,
+    scratch: Scratch,
     key: String,
     unused_types: Vec<i32>,
+}
+
+/// The strings of one column of a row, and their entries.
+#[derive(Default)]
+struct Scratch {
+    parts: Vec<Span>,
+    entries: Vec<i32>,
 }
 
 /// The part of a record that a row holds.
@@ -43,19 +51,16 @@ fn entry(table: &mut Entries, key: &str) -> i32 {
 }
 
 impl Row<'_> {
-    /// A string, and the part of it that spells the token.
-    #[inline(always)]
-    fn place(&self, token: usize) -> (&str, Span) {
+    /// A string, and the parts of it that spell the row's tokens.
+    fn spellings<'a>(&'a self, forms: &'a mut Vec<Span>) -> (&'a str, &'a [Span]) {
         let Tokenized { annotation, alignment, tokens, keeps_words, .. } = self.record;
-        match keeps_words {
-            true => (annotation.strings(), annotation.form_span(alignment.words()[token].start as usize)),
-            false => (annotation.text(), tokens[token]),
+        if !keeps_words {
+            return (annotation.text(), &tokens[self.tokens.clone()]);
         }
-    }
-
-    fn text(&self, token: usize) -> &str {
-        let (all, part) = self.place(token);
-        all.get(part.range()).unwrap_or_default()
+        forms.clear();
+        let words = &alignment.words()[self.tokens.clone()];
+        forms.extend(words.iter().map(|word| annotation.form_span(word.start as usize)));
+        (annotation.strings(), forms)
     }
 
     /// Where a token is in the row, if it is.
@@ -98,28 +103,37 @@ impl Row<'_> {
     /// `blank` says whether `_` stands for a missing tag.
     fn tags<const LANES: usize>(
         &self,
-        layer: Layer,
-        blank: bool,
+        (layer, blank): (Layer, bool),
         out: &mut Vec<i32>,
-        recent: &mut Recent<LANES>,
-        table: &mut Entries,
+        (recent, table): (&mut Recent<LANES>, &mut Entries),
+        Scratch { parts, entries }: &mut Scratch,
     ) {
-        let Tokenized { annotation, alignment, .. } = self.record;
-        // The tokens of one word share a look-up.
-        let mut last = (Span::default(), IGNORED);
-        let mut look_up = |tag: &str| if blank && tag == "_" { IGNORED } else { entry(table, tag) };
-        self.per_unit(out, |unit, _| {
-            let words = match layer {
-                Layer::Deprel => alignment.labelled_words(annotation, unit),
-                _ => alignment.words()[unit],
-            };
-            if words != last.0 {
-                let tag = annotation.agreed_span(layer, words);
-                last =
-                    (words, tag.map_or(IGNORED, |tag| recent.get(annotation.strings(), tag, &mut look_up)));
+        let Tokenized { annotation, alignment, pieces, .. } = self.record;
+        let (values, words) = (annotation.layer(layer), &alignment.words()[self.units.clone()]);
+        parts.clear();
+        parts.extend(words.iter().map(|words| values.get(words.start as usize).copied().unwrap_or_default()));
+        for at in (0..words.len()).filter(|at| words[*at].len() != 1) {
+            parts[at] = match layer {
+                // The tokens of one multi-word token share the comparing.
+                _ if at > 0 && words[at] == words[at - 1] => Some(parts[at - 1]),
+                Layer::Deprel => {
+                    annotation.agreed_span(layer, alignment.labelled_words(annotation, self.units.start + at))
+                }
+                _ => annotation.agreed_span(layer, words[at]),
             }
-            Some(last.1)
-        });
+            .unwrap_or_default();
+        }
+        // A tag that no token takes must not become an entry.
+        if let Some(first) = parts.first_mut()
+            && (pieces[self.units.start].start as usize) < self.tokens.start
+            && self.settings.annotations.label_pieces == LabelPieces::First
+        {
+            *first = Span::default();
+        }
+        let mut look_up =
+            |tag: &str| if tag.is_empty() || blank && tag == "_" { IGNORED } else { entry(table, tag) };
+        recent.get_all(annotation.strings(), parts, entries, &mut look_up);
+        self.per_unit(out, |unit, _| entries.get(unit - self.units.start).copied());
     }
 
     fn spans(&self, lists: [&mut Vec<i32>; 4], [labels, groups]: [usize; 2], tables: &mut [Entries]) {
@@ -162,8 +176,14 @@ impl Writer {
         for layer in &settings.annotations.layers {
             let (out, table) = next()?;
             let positional = settings.annotations.positional_xpos.is_some();
-            let mut tags =
-                |layer, blank| row.tags(layer, blank, out, &mut self.recent[table], &mut tables[table]);
+            let mut tags = |layer, blank| {
+                row.tags(
+                    (layer, blank),
+                    out,
+                    (&mut self.recent[table], &mut tables[table]),
+                    &mut self.scratch,
+                )
+            };
             match layer {
                 AnnotationLayer::Lemma => tags(Layer::Lemma, false),
                 AnnotationLayer::Upos => tags(Layer::Upos, true),
@@ -174,7 +194,12 @@ impl Writer {
                     if *layer == AnnotationLayer::Xpos {
                         tags(Layer::Xpos, false);
                     } else {
-                        row.tags(Layer::Feats, false, out, &mut self.features, &mut tables[table]);
+                        row.tags(
+                            (Layer::Feats, false),
+                            out,
+                            (&mut self.features, &mut tables[table]),
+                            &mut self.scratch,
+                        );
                     }
                     // The number of parts is known only once the training split has been counted.
                     row.per_token(next()?.0, 1, |_| 1);
@@ -234,25 +259,26 @@ impl Writer {
             );
         }
         let slots = if let Some(Ids::Hash(slots)) = field.ids { Some(Slots::new(slots)) } else { None };
-        row.per_token(out, IGNORED, |token| {
-            let mut id = |text: &str| {
-                let lowered = (field.lowercase == Some(true)).then(|| text.to_lowercase());
-                let text = lowered.as_deref().unwrap_or(text);
-                slots.map_or_else(
-                    || entry(&mut tables[table], text),
-                    |slots| slots.id(Murmur::of(text.as_bytes())),
-                )
-            };
-            let (all, part) = row.place(token);
-            self.words.get(all, part, &mut id)
-        });
+        let mut id = |text: &str| {
+            let lowered = (field.lowercase == Some(true)).then(|| text.to_lowercase());
+            let text = lowered.as_deref().unwrap_or(text);
+            slots.map_or_else(
+                || entry(&mut tables[table], text),
+                |slots| slots.id(Murmur::of(text.as_bytes())),
+            )
+        };
+        let (all, parts) = row.spellings(&mut self.scratch.parts);
+        self.words.get_all(all, parts, &mut self.scratch.entries, &mut id);
+        out.extend_from_slice(&self.scratch.entries);
     }
 
     fn chars(&mut self, row: &Row<'_>, out: &mut Vec<i32>, lengths: &mut Vec<i32>, table: &mut Entries) {
         self.letters.resize(0x3100, None);
+        let (all, parts) = row.spellings(&mut self.scratch.parts);
         row.per_token(lengths, 0, |token| {
-            let before = out.len();
-            out.extend(row.text(token).chars().map(|letter| {
+            let (before, text) =
+                (out.len(), all.get(parts[token - row.tokens.start].range()).unwrap_or_default());
+            out.extend(text.chars().map(|letter| {
                 let mut look_up = || entry(table, letter.encode_utf8(&mut [0; 4]));
                 match self.letters.get_mut(letter as usize) {
                     Some(known) => *known.get_or_insert_with(look_up),

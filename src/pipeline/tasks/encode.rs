@@ -51,7 +51,7 @@ fn final_ids(mut ids: Vec<u32>, run: &IdMap) -> Result<IdMap> {
     let of_entry = |entry: &u32| &run.parts[*entry as usize * run.width..][..run.width];
     let parts = if run.width == 0 { Vec::new() } else { ids.iter().flat_map(of_entry).copied().collect() };
     ids.iter_mut().for_each(|id| *id = run.ids[*id as usize]);
-    Ok(IdMap { ids, parts, width: run.width, ..IdMap::default() })
+    Ok(IdMap::whole(ids, parts, run.width))
 }
 
 impl Worker<'_> {

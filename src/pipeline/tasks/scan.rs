@@ -34,8 +34,8 @@ fn new_tables(plan: &Plan) -> Tables {
 
 fn look_up(tables: &Tables, segment: &Segment) -> Vec<IdMap> {
     let look_up = |(table, entries): (&Vocabulary, _)| {
-        let map = table.look_up(entries);
-        table.make_room(entries, &map);
+        let mut map = table.look_up(entries);
+        table.prepare(entries, &mut map);
         map
     };
     tables.iter().zip(&segment.tables).map(look_up).collect()

@@ -181,7 +181,7 @@ impl Fields<'_> {
         let mut maps = Vec::new();
         while !self.0.is_empty() {
             let (ids, parts, width) = (self.array()?, self.array()?, self.array()?.pop()?);
-            maps.push(IdMap { ids, parts, width, ..IdMap::default() });
+            maps.push(IdMap::whole(ids, parts, width));
         }
         Some(maps)
     }

@@ -99,9 +99,11 @@ impl Page<'_> {
         let sum =
             |of: fn(&SplitRecord) -> u64| self.manifest.splits.values().map(of).fold(0, u64::saturating_add);
         let (ids, padding) = (sum(|split| split.cells().0), sum(|split| split.cells().1));
+        let written = sum(|split| split.rows.written);
+        let left_out = sum(|split| split.rows.read.saturating_sub(split.rows.written));
         let mut figures = vec![
-            (grouped(sum(|split| split.rows.written)), "rows written"),
-            (grouped(sum(|split| split.rows.read.saturating_sub(split.rows.written))), "rows left out"),
+            (grouped(written), if written == 1 { "row written" } else { "rows written" }),
+            (grouped(left_out), if left_out == 1 { "row left out" } else { "rows left out" }),
             (grouped(ids), "ids"),
             (percent(padding, ids.saturating_add(padding)), "padding"),
         ];

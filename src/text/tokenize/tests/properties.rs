@@ -10,7 +10,7 @@ use super::{lexer, words};
 use crate::text::is_space;
 use crate::text::tokenize::chunks::Chunks;
 use crate::text::tokenize::pattern::{Builder, CharSet, Matcher, Node, States};
-use crate::text::tokenize::{ENGLISH, ENGLISH_2_3};
+use crate::text::tokenize::{Chunked, ENGLISH, ENGLISH_2_3};
 
 const PIECES: &str = "a I s m x Mr St e.g don't it 's ’s can not and/or o 8 3 10 .5 km US$ °C ° é Ж 中 😀 \
     . . .. ... , : ; ( ) ) [ ] < > - -- — / \\ _ = + * ' \" ! ? # @ % :) :-( <3 ^_^ http:// www. .com .org/a-b \
@@ -97,4 +97,26 @@ fn patterns_match_as_a_backtracking_engine_does() {
             assert_eq!(found, regex.find(text).unwrap().map(|found| found.range()), "{text:?}");
         }
     });
+}
+
+#[test]
+fn rejoined_tokens_are_those_of_the_rejoined_text() {
+    for name in ["en", "en-2.3", "unicode"] {
+        let (mut lexer, mut whole, mut rejoined) = (lexer(name), Chunked::default(), 0);
+        check(600, (awkward_text(), any::<u64>(), any::<u64>()), |(text, some, others)| {
+            whole.fill(&mut lexer, &text).unwrap();
+            let (count, spans) = (whole.tokens.len(), lexer.spans(&text, &whole.tokens).collect::<Vec<_>>());
+            let cuts = (1..count).filter(|at| (some & others) >> (at % 64) & 1 == 1);
+            let (joint, mut tokens) = ([lexer.intern("j")], Vec::new());
+            if whole.rejoin(&mut lexer, &text, cuts.clone(), &joint, &mut tokens).unwrap() {
+                let ends = [0].into_iter().chain(cuts).chain([count]).collect::<Vec<_>>();
+                let parts: Vec<_> =
+                    ends.windows(2).map(|part| &text[spans[part[0]].start..spans[part[1] - 1].end]).collect();
+                let texts: Vec<String> = tokens.iter().map(|token| lexer.text(*token).to_owned()).collect();
+                assert_eq!(texts, words(&mut lexer, &parts.join(" j ")));
+                rejoined += 1;
+            }
+        });
+        assert!(rejoined > 200, "{name}: {rejoined}");
+    }
 }
