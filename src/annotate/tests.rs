@@ -232,3 +232,11 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_word_is_its_own_head_however_the_number_is_written() {
+    for head in ["1", "01", "+1"] {
+        let read = Annotation::default().read_conllu(&format!("1\ta\ta\tX\tX\t_\t{head}\troot\t_\t_"));
+        assert_eq!(read.unwrap_err(), "the heads form a cycle: word 1 is its own head");
+    }
+}

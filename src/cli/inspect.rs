@@ -32,8 +32,11 @@ pub(super) struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         if self.dir.is_file() {
-            if self.html.is_some() {
-                return Err(Error::usage("--html needs the folder that compile wrote, and not one file"));
+            let others = ["parquet", "json", "jsonl", "csv", "tsv", "txt", "gz", "zst"];
+            if self.html.is_some() || has_extension(&self.dir, &others) {
+                return Err(Error::usage(
+                    "give the folder that compile wrote; only a MindRecord file is described alone, and without --html",
+                ));
             }
             return print(&inspect_mindrecord(&self.dir, self.json)?);
         }
@@ -47,6 +50,10 @@ impl Args {
     }
 }
 
+fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|own| extensions.iter().any(|it| own.eq_ignore_ascii_case(it)))
+}
+
 /// A page replaces only a page, and is a stray file in a folder that is all the dataset's.
 fn check_page_path(file: &Path, dataset: &Dataset) -> Result<()> {
     let folder = std::path::absolute(file).at(file)?.parent().and_then(|folder| folder.canonicalize().ok());
@@ -55,9 +62,8 @@ fn check_page_path(file: &Path, dataset: &Dataset) -> Result<()> {
     if is_inside && dataset.layout() == FolderLayout::Partitioned {
         return Err(Error::usage("--html must name a file outside the dataset's folder"));
     }
-    let is_page =
-        file.extension().is_some_and(|own| ["html", "htm"].iter().any(|it| own.eq_ignore_ascii_case(it)));
-    if file.metadata().is_ok_and(|it| it.is_file() && it.len() > 0) && !is_page {
+    if file.metadata().is_ok_and(|it| it.is_file() && it.len() > 0) && !has_extension(file, &["html", "htm"])
+    {
         return Err(Error::usage(format!("--html would replace {}, which is not a page", file.display())));
     }
     Ok(())

@@ -203,7 +203,9 @@ impl Assembler<'_> {
         let mut values = room(name, &shape)?;
         for (lengths, mut rest) in rows.into_iter().zip(self.lists(column, &[])) {
             if lengths.iter().map(size).sum::<usize>() > rest.len() {
-                return Err(Error::Data(format!("a row of {name} is shorter than {name}_lengths says")));
+                return Err(Error::Data(format!(
+                    "a row of {name} is shorter than {name}_lengths says; shardwright verify names the damaged shard"
+                )));
             }
             let padding = if self.form.flat { 0 } else { (width - lengths.len()) * depth };
             self.padded(&mut values, pad, padding, |out| {

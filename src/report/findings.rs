@@ -222,7 +222,8 @@ impl Findings<'_> {
         let is_plain = text.and_then(|text| text.vocabulary()).is_some_and(|spec| spec.vectors.is_none());
         if is_plain && ids.used >= 100_000 && once >= 50.0 {
             let fact = format!("{column}: {once:.0}% of the vocabulary occurs only once");
-            let left = grouped((ids.used - ids.used_once).next_multiple_of(1000));
+            let left = ids.used - ids.used_once;
+            let left = grouped(if left < 1000 { left } else { left.next_multiple_of(1000) });
             self.advise(Level::Hint, fact, &format!("--min-count 2 would leave about {left} entries"));
         }
     }

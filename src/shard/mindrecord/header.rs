@@ -119,13 +119,9 @@ impl Field {
 
 impl Header {
     pub fn read(source: &ByteSource) -> Result<Self> {
-        let length =
-            source.read(0, source.size().min(PREFIX as u64))?.first_chunk().copied().map(u64::from_le_bytes);
-        let length = length.filter(|&length| length <= MAX_HEADER).ok_or_else(|| {
-            source.damaged(
-                "it is encrypted, or not a MindRecord file; a dataset is the whole folder that compile wrote",
-            )
-        })?;
+        let length = source.read(0, PREFIX as u64)?.first_chunk().copied().map(u64::from_le_bytes);
+        let length = length.filter(|&length| length <= MAX_HEADER);
+        let length = length.ok_or_else(|| source.damaged("it is encrypted, or not a MindRecord file"))?;
         let header: Self = serde_json::from_slice(&source.read(PREFIX as u64, length)?)
             .map_err(|error| source.damaged(format!("its MindRecord header is wrong: {error}")))?;
         if ![VERSION, UNPACKED_VERSION].contains(&header.version.as_str()) {
