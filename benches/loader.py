@@ -23,6 +23,8 @@ BATCH_SIZE = 512
 COLUMNS = ["input_ids", "length", "label"]
 
 Epoch = Callable[[int], Iterator[dict[str, Any]]]
+# A reader, a dataset, and the reader's setting.
+Job = tuple[str, Path, str]
 
 
 def shards_by_bucket(folder: str) -> dict[int, list[str]]:
@@ -89,15 +91,23 @@ def measure(reader: str, folder: str, setting: str, epochs: int) -> dict[str, fl
     return {"rows": rows, "seconds": min(times), "mebibytes": int(status["VmHWM"].split()[0]) / 1024}
 
 
-def report(title: str, reader: str, folder: Path, epochs: int, setting: str = "") -> float:
+def measure_apart(job: Job, epochs: int) -> dict[str, float]:
+    reader, folder, setting = job
     command = [sys.executable, __file__, "--measure", json.dumps([reader, str(folder), setting, epochs])]
-    result = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()[-1])
-    speed: float = result["rows"] / result["seconds"]
-    print(
-        f"{title:44} {result['seconds']:6.2f} s {speed:10,.0f} rows/s {result['mebibytes']:6.0f} MiB",
-        flush=True,
-    )
-    return speed
+    output = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+    return dict(json.loads(output.splitlines()[-1]))
+
+
+def report(jobs: dict[str, Job], epochs: int, rounds: int) -> dict[str, float]:
+    """Each job's best rows a second. They take turns, so that a slow minute hits all alike."""
+    results = [{title: measure_apart(job, epochs) for title, job in jobs.items()} for _ in range(rounds)]
+    speeds = {}
+    for title in jobs:
+        speeds[title] = max(round[title]["rows"] / round[title]["seconds"] for round in results)
+        seconds = " ".join(f"{round[title]['seconds']:.3f}" for round in results)
+        peak = max(round[title]["mebibytes"] for round in results)
+        print(f"{title:40} {speeds[title]:10,.0f} rows/s {peak:6.0f} MiB   {seconds} s", flush=True)
+    return speeds
 
 
 def imdb_pair(folder: Path) -> Path:
@@ -107,24 +117,20 @@ def imdb_pair(folder: Path) -> Path:
     return folder / "imdb.csv"
 
 
-def compare(corpus: Path, folder: Path, epochs: int) -> None:
+def compare(corpus: Path, folder: Path, epochs: int, rounds: int) -> None:
     parquet, mindrecord = folder / "parquet", folder / "mindrecord"
     sw.compile({"train": str(corpus)}, parquet)
     sw.compile({"train": str(corpus)}, mindrecord, format="mindrecord")
-    own = {
-        path.name: report(f"Shardwright, {path.name}", "ours", path, epochs) for path in (parquet, mindrecord)
-    }
-    others = [
-        report(
-            f"MindDataset, num_parallel_workers={workers}", "minddataset", mindrecord, epochs, str(workers)
-        )
+    own = {f"Shardwright, {path.name}": ("ours", path, "") for path in (parquet, mindrecord)}
+    others = {
+        f"MindDataset, num_parallel_workers={workers}": ("minddataset", mindrecord, str(workers))
         for workers in sorted({1, min(8, len(os.sched_getaffinity(0)))})
-    ] + [
-        report(f"datasets, {style} format", "huggingface", parquet, epochs, style)
-        for style in ("numpy", "arrow")
-    ]
-    for name, speed in own.items():
-        print(f"From {name}, {speed / max(others):.1f} times as fast as the quickest other")
+    } | {f"datasets, {style} format": ("huggingface", parquet, style) for style in ("numpy", "arrow")}
+    speeds = report(own | others, epochs, rounds)
+    for title in own:
+        print(
+            f"{title}: {speeds[title] / max(speeds[other] for other in others):.1f} times the quickest other"
+        )
 
 
 def scale(corpus: Path, folder: Path, epochs: int, copies: int) -> None:
@@ -133,7 +139,7 @@ def scale(corpus: Path, folder: Path, epochs: int, copies: int) -> None:
         file.writelines([corpus.read_bytes()] * copies)
     for format in ("parquet", "mindrecord"):
         sw.compile({"train": str(large)}, folder / "large", format=format, overwrite=True)
-        report(f"Shardwright, {format}, {copies} copies", "ours", folder / "large", epochs)
+        report({f"Shardwright, {format}, {copies} copies": ("ours", folder / "large", "")}, epochs, 1)
 
 
 def main() -> None:
@@ -141,7 +147,8 @@ def main() -> None:
     parser.add_argument(
         "--corpus", type=Path, help="a CSV without a header; the IMDB pair of SHARDWRIGHT_DATA"
     )
-    parser.add_argument("--epochs", type=int, default=3, help="the quickest counts")
+    parser.add_argument("--epochs", type=int, default=5, help="the quickest counts")
+    parser.add_argument("--rounds", type=int, default=3, help="in which the readers take turns")
     parser.add_argument("--copies", type=int, default=10, help="of the corpus, for the test of memory")
     parser.add_argument("--only", choices=["compare", "scale"])
     parser.add_argument("--measure", help=argparse.SUPPRESS)
@@ -153,7 +160,7 @@ def main() -> None:
         folder = Path(scratch)
         corpus = args.corpus or imdb_pair(folder)
         if args.only != "scale":
-            compare(corpus, folder, args.epochs)
+            compare(corpus, folder, args.epochs, args.rounds)
         if args.only != "compare":
             scale(corpus, folder, args.epochs, args.copies)
 
