@@ -179,6 +179,11 @@ impl Reading<'_> {
         let is_padded_left = self.form.stored == Pad::Left;
         let excerpt = lengths.as_deref().map(|lengths| Excerpt { rows, lengths, is_padded_left });
         let read = |(column, record): (&usize, &ColumnRecord)| {
+            if let Some(lengths) =
+                lengths.as_ref().filter(|_| self.form.length.map(|at| columns[at]) == Some(*column))
+            {
+                return Ok(Column::Int32(rows.iter().map(|row| lengths[*row as usize]).collect()));
+            }
             Ok(match fetched.decode(*column, excerpt.filter(|_| record.bucketed))? {
                 lists @ Column::Int32List(_) if record.bucketed && excerpt.is_some() => lists,
                 Column::Int32List(lists) if record.bucketed => {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use bytes::Bytes;
+use prefetch_index::prefetch_index;
 use rmp::{Marker, decode as msgpack};
 
 use super::header::{Header, Page, PageType, UNPACKED_VERSION};
@@ -12,6 +13,9 @@ use crate::error::Result;
 use crate::shard::reader::Outline;
 use crate::shard::source::ByteSource;
 use crate::shard::{Column, ColumnSpec, ColumnType, Excerpt, Ragged};
+
+/// What fits in a core's nearest cache beside the row itself.
+const PREFETCHED_IDS: usize = 1024;
 
 /// Where a file's records are, and its columns within them.
 pub(in crate::shard) struct Directory {
@@ -84,6 +88,9 @@ impl Directory {
         let (mut lists, mut quads) = (Ragged { values, ends: Vec::with_capacity(parts.len()) }, Vec::new());
         for (array, part) in parts {
             if self.packed {
+                // The memory that the values go to arrives while they are unpacked.
+                let room = lists.values.len()..lists.values.len() + part.len().min(PREFETCHED_IDS);
+                room.step_by(16).for_each(|at| prefetch_index(&lists.values, at));
                 lists.push(&ints::unpack(array, part.end, &mut quads)?[part]);
             } else {
                 let (values, []) = array.as_chunks() else { return None };
@@ -176,11 +183,21 @@ fn find_scalar<'a>(mut record: &'a [u8], name: &str) -> Option<Scalar<'a>> {
     None
 }
 
+/// Keys and most numbers are one marker byte, and are read without a call.
+#[inline(always)]
 fn take_scalar<'a>(input: &mut &'a [u8]) -> Option<Scalar<'a>> {
+    match Marker::from_u8(*input.first()?) {
+        Marker::FixPos(value) => input.split_off_first().map(|_| Scalar::Int(value.into())),
+        Marker::FixStr(length) => Some(Scalar::Text(&input.split_off(..=usize::from(length))?[1..])),
+        _ => take_longer_scalar(input),
+    }
+}
+
+fn take_longer_scalar<'a>(input: &mut &'a [u8]) -> Option<Scalar<'a>> {
     Some(match Marker::from_u8(*input.first()?) {
         Marker::F32 => Scalar::Float(msgpack::read_f32(input).ok()?),
         Marker::F64 => Scalar::Float(msgpack::read_f64(input).ok()? as f32),
-        Marker::FixStr(_) | Marker::Str8 | Marker::Str16 | Marker::Str32 => {
+        Marker::Str8 | Marker::Str16 | Marker::Str32 => {
             let length = msgpack::read_str_len(input).ok()?;
             Scalar::Text(input.split_off(..length as usize)?)
         }
