@@ -34,7 +34,7 @@ pub(crate) fn rows(view: View<'_>, ids: Range<u32>) -> Batch {
     let columns = vec![
         Column::Int32(ids.clone().map(|id| id as i32).collect()),
         Column::Text(tokens),
-        Column::Int64(ids.clone().map(|id| view.count(id) as i64).collect()),
+        Column::Int64(view.counts(ids.clone()).into_iter().map(|count| count as i64).collect()),
         Column::Int32(ids.clone().map(|id| view.is_reserved(id).into()).collect()),
         part(|parts| parts.prefix),
         part(|parts| parts.last),

@@ -59,14 +59,10 @@ pub(crate) struct Linker {
 }
 
 impl Linker {
-    /// The parallel half: the ids that the segment's entries have so far, which are counted at once.
+    /// The parallel half: the ids that the segment's entries have so far.
     pub fn look_up(&self, segment: &Segment, training: bool) -> Vec<IdMap> {
         let look_up = |(table, entries): (&Table, &Entries)| {
             let mut map = table.vocabulary.look_up(entries);
-            if table.is_counted(training) {
-                table.vocabulary.count(&map.ids, entries.counts().iter().map(|count| u64::from(*count)));
-                map.uncounted = map.missing.clone();
-            }
             if table.takes_all(training) && !map.missing.is_empty() {
                 table.vocabulary.prepare(entries, &mut map);
             }
@@ -99,12 +95,12 @@ impl Linker {
         Ok(())
     }
 
-    /// Counts the entries that got their ids from `link`, on any thread.
-    pub fn count_rest(&self, segment: &Segment, maps: &[IdMap]) {
+    /// Counts the entries of a linked segment, on any thread.
+    pub fn count(&self, segment: &Segment, maps: &[IdMap], training: bool) {
         for ((table, entries), map) in self.tables.iter().zip(&segment.tables).zip(maps) {
-            let rest = map.uncounted.iter().map(|entry| *entry as usize);
-            let ids: Vec<u32> = rest.clone().map(|entry| map.ids[entry]).collect();
-            table.vocabulary.count(&ids, rest.map(|entry| entries.counts()[entry].into()));
+            if table.is_counted(training) {
+                table.vocabulary.count(entries, map);
+            }
         }
     }
 }

@@ -92,6 +92,9 @@ impl Scanner {
     }
 
     pub fn finish(&mut self) -> Segment {
+        for (field, plan) in self.fields.iter_mut().zip(&self.plan.fields) {
+            field.flush(&mut self.segment.columns[plan.columns.clone()], &mut self.tables);
+        }
         for (room, column) in self.room.iter_mut().zip(&self.segment.columns) {
             *room = if let Column::Int32List(list) = column { list.values.len() } else { 0 };
         }

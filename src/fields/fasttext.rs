@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use prefetch_index::prefetch_index;
 
-use super::numbering::{Numbering, Sequence, Tabled};
-use super::{Cells, ColumnPlan, FieldScanner, FieldStage, Notes, Refusal, Setup, TablePlan, first_list};
+use super::numbering::{Numbering, Sequences, Tabled, symbol_of};
+use super::{Cells, ColumnPlan, FieldScanner, FieldStage, Notes, Refusal, Setup, TablePlan};
 use crate::Result;
 use crate::fast::positions;
 use crate::ids::Entries;
@@ -52,7 +52,7 @@ impl FieldStage for Stage {
             text: String::new(),
             plain: Chunked::default(),
             tagged: Vec::new(),
-            sequence: Sequence::default(),
+            waiting: Sequences::default(),
             words: Tabled::new(self.table, false),
             grams: SpelledGrams::new(self.order),
         })
@@ -85,25 +85,25 @@ impl SpelledGrams {
     }
 
     /// The order must be 2 or more.
-    fn write(&mut self, tokens: &[Token], lexer: &Lexer, out: &mut Vec<i32>, table: &mut Entries) {
+    fn write(&mut self, tokens: &[u32], lexer: &Lexer, out: &mut Vec<i32>, table: &mut Entries) {
         let (order, mut last_level) = (self.order(), 0);
         if tokens.len() < order {
             return;
         }
         self.row.clear();
-        self.row.extend(tokens.iter().map(|token| token.symbol() as i32));
+        self.row.extend(tokens.iter().map(|item| *item as i32));
         for (shorter, level) in (1..).zip(&mut self.levels) {
             let prefixes = std::mem::replace(&mut last_level, self.row.len());
             level.extend_grams(&mut self.row, prefixes, shorter, tokens.len() - shorter);
         }
         let grams = &self.row[last_level..];
         grams.iter().for_each(|gram| prefetch_index(&self.entries, *gram as usize));
-        lexer.prefetch(tokens.iter().map(|token| token.symbol()));
+        lexer.prefetch(tokens.iter().copied().map(symbol_of));
         positions(grams.iter().map(|gram| *gram as usize >= self.entries.len()), &mut self.new);
         for at in self.new.iter().map(|at| *at as usize) {
             let spell = |text: &mut Vec<u8>| {
                 for token in &tokens[at..at + order] {
-                    lexer.spell(token.symbol(), text);
+                    lexer.spell(symbol_of(*token), text);
                     text.push(b' ');
                 }
                 text.pop();
@@ -125,7 +125,8 @@ struct Scanner {
     plain: Chunked,
     /// The tokens of the text with tags around its sentences.
     tagged: Vec<Token>,
-    sequence: Sequence,
+    /// Two for each row: its plain tokens, then its tagged ones.
+    waiting: Sequences,
     words: Tabled,
     grams: SpelledGrams,
 }
@@ -195,19 +196,25 @@ impl FieldScanner for Scanner {
         self.plain.tokens.len() + self.tagged.windows(self.grams.order()).len()
     }
 
-    fn write(&mut self, _: Range<usize>, columns: &mut [Column], tables: &mut [Entries]) -> Result<()> {
-        let list = first_list(columns)?;
-        let mut write_words = |tokens: &[Token]| {
-            self.sequence.fill(tokens, 0..tokens.len(), None);
-            self.words.write(&self.sequence, &self.lexer, 1, &mut list.values, tables);
-        };
-        write_words(&self.plain.tokens);
-        if self.grams.order() == 1 {
-            write_words(&self.tagged);
-        } else {
-            self.grams.write(&self.tagged, &self.lexer, &mut list.values, &mut tables[self.table]);
+    fn write(&mut self, _: Range<usize>, _: &mut [Column], _: &mut [Entries]) -> Result<()> {
+        for tokens in [&self.plain.tokens, &self.tagged] {
+            self.waiting.push(tokens, 0..tokens.len(), None);
         }
-        list.end_row();
         Ok(())
+    }
+
+    fn flush(&mut self, columns: &mut [Column], tables: &mut [Entries]) {
+        let [Column::Int32List(list)] = columns else { return };
+        self.waiting.drain(|at, row| {
+            let is_tagged = at % 2 == 1;
+            if is_tagged && self.grams.order() > 1 {
+                self.grams.write(row, &self.lexer, &mut list.values, &mut tables[self.table]);
+            } else {
+                self.words.write(row, &self.lexer, 1, &mut list.values, tables);
+            }
+            if is_tagged {
+                list.end_row();
+            }
+        });
     }
 }

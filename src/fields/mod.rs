@@ -23,7 +23,7 @@ pub(crate) use tokenizers::{AnyTokenizer, Tokenizers};
 use crate::ids::{Entries, TagSyntax, reserved_key};
 use crate::read::Cell;
 use crate::recipe::{Field, Recipe, VocabSpec};
-use crate::shard::{Column, ColumnSpec, ColumnType, Ragged};
+use crate::shard::{Column, ColumnSpec, ColumnType};
 use crate::text::clean::CleanCounts;
 use crate::{Error, Result};
 
@@ -214,16 +214,11 @@ pub(crate) trait FieldScanner: Send {
         tokens.len()
     }
 
-    /// Appends one row to each of the field's columns.
+    /// Appends one row to each of the field's columns, now or by `flush`.
     fn write(&mut self, tokens: Range<usize>, columns: &mut [Column], tables: &mut [Entries]) -> Result<()>;
-}
 
-/// The list that a field declared as its first column.
-fn first_list(columns: &mut [Column]) -> Result<&mut Ragged<i32>> {
-    match columns.first_mut() {
-        Some(Column::Int32List(list)) => Ok(list),
-        _ => Err(mismatch()),
-    }
+    /// Appends the rows that `write` has put off. It is called before a block ends.
+    fn flush(&mut self, _columns: &mut [Column], _tables: &mut [Entries]) {}
 }
 
 fn mismatch() -> Error {

@@ -7,29 +7,49 @@ use std::ops::Range;
 
 use crate::fast::positions;
 use crate::ids::{Entries, HashedRow, HashedToken, Slots, reserved_key};
+use crate::shard::Ragged;
 use crate::text::tokenize::{Lexer, Token};
 
 const TAGS: [&str; 3] = ["<p>", "</s>", "</p>"];
 
-/// A row before it has ids: each item is the index of a tag, or a lexer's symbol counted after the tags.
+/// Rows that wait for their ids: each item is the index of a tag, or a lexer's symbol counted after the tags.
+///
+/// A block's rows are numbered together, so that the lexer's tables and those of numbering do not push
+/// each other out of the processor's cache.
 #[derive(Default)]
-pub(super) struct Sequence(Vec<u32>);
+pub(super) struct Sequences(Ragged<u32>);
 
-impl Sequence {
+impl Sequences {
     /// `breaks` says where sentences start within the range, if the row is tagged.
-    pub fn fill(&mut self, tokens: &[Token], range: Range<usize>, breaks: Option<&[usize]>) {
+    pub fn push(&mut self, tokens: &[Token], range: Range<usize>, breaks: Option<&[usize]>) {
         let items =
             |range: Range<usize>| tokens[range].iter().map(|token| (token.symbol() + TAGS.len()) as u32);
-        self.0.clear();
-        let Some(breaks) = breaks else { return self.0.extend(items(range)) };
-        let mut start = range.start;
-        self.0.push(0);
-        for (end, tag) in breaks.iter().map(|end| (*end, 1)).chain([(range.end, 2)]) {
-            self.0.extend(items(start..end));
-            self.0.push(tag);
-            start = end;
+        let (values, mut start) = (&mut self.0.values, range.start);
+        if let Some(breaks) = breaks {
+            values.push(0);
+            for (end, tag) in breaks.iter().map(|end| (*end, 1)).chain([(range.end, 2)]) {
+                values.extend(items(start..end));
+                values.push(tag);
+                start = end;
+            }
+        } else {
+            values.extend(items(range));
         }
+        self.0.end_row();
     }
+
+    /// Hands over each row with its place among them, and forgets them.
+    pub fn drain(&mut self, mut take: impl FnMut(usize, &[u32])) {
+        self.0.rows().enumerate().for_each(|(at, row)| take(at, row));
+        self.0.values.clear();
+        self.0.ends.clear();
+    }
+}
+
+/// The lexer's symbol for an item that is no tag.
+#[inline]
+pub(super) fn symbol_of(item: u32) -> usize {
+    item as usize - TAGS.len()
 }
 
 #[inline]
@@ -44,7 +64,7 @@ pub(super) trait Numbering: Send {
     /// Appends the row's tokens, then its 2-grams, and so on up to `orders`.
     fn write(
         &mut self,
-        row: &Sequence,
+        row: &[u32],
         lexer: &Lexer,
         orders: usize,
         out: &mut Vec<i32>,
@@ -102,14 +122,14 @@ impl Numbering for Tabled {
 
     fn write(
         &mut self,
-        row: &Sequence,
+        row: &[u32],
         lexer: &Lexer,
         orders: usize,
         out: &mut Vec<i32>,
         tables: &mut [Entries],
     ) {
-        let (table, first, words) = (&mut tables[self.table], out.len(), row.0.len());
-        self.words(&row.0, lexer, out, table);
+        let (table, first, words) = (&mut tables[self.table], out.len(), row.len());
+        self.words(row, lexer, out, table);
         let mut prefixes = first;
         for shorter in 1..orders.min(words) {
             let start = out.len();
@@ -140,10 +160,10 @@ impl Numbering for Hashing {
         }
     }
 
-    fn write(&mut self, row: &Sequence, lexer: &Lexer, orders: usize, out: &mut Vec<i32>, _: &mut [Entries]) {
+    fn write(&mut self, row: &[u32], lexer: &Lexer, orders: usize, out: &mut Vec<i32>, _: &mut [Entries]) {
         let unseen = self.items.len()..TAGS.len() + lexer.symbols();
         self.items.extend(unseen.map(|item| HashedToken::new(text_of(item, lexer).as_bytes())));
-        self.row.fill(&self.items, &row.0);
-        self.row.write_ids(orders, self.slots, |at| text_of(row.0[at] as usize, lexer).as_bytes(), out);
+        self.row.fill(&self.items, row);
+        self.row.write_ids(orders, self.slots, |at| text_of(row[at] as usize, lexer).as_bytes(), out);
     }
 }

@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::numbering::{Hashing, Numbering, Sequence, Tabled};
-use super::{Cells, ColumnPlan, FieldScanner, FieldStage, Notes, Refusal, Setup, TablePlan, first_list};
+use super::numbering::{Hashing, Numbering, Sequences, Tabled};
+use super::{Cells, ColumnPlan, FieldScanner, FieldStage, Notes, Refusal, Setup, TablePlan};
 use crate::Result;
 use crate::ids::{Entries, Slots};
 use crate::recipe::{Ids, TextField};
@@ -42,7 +42,8 @@ impl Stage {
             max_tokens: field.max_tokens.map_or(usize::MAX, |most| most as usize),
             tokens: Vec::new(),
             starts: Vec::new(),
-            sequence: Sequence::default(),
+            waiting: Sequences::default(),
+            shared: self.shared,
             numbering,
         })
     }
@@ -73,7 +74,9 @@ struct Scanner<N> {
     tokens: Vec<Token>,
     /// The tokens that start a sentence, after the first; ascending.
     starts: Vec<usize>,
-    sequence: Sequence,
+    waiting: Sequences,
+    /// Whether other fields write to its table, so that rows cannot wait without changing the order of ids.
+    shared: bool,
     numbering: N,
 }
 
@@ -147,11 +150,19 @@ impl<N: Numbering> FieldScanner for Scanner<N> {
     }
 
     fn write(&mut self, tokens: Range<usize>, columns: &mut [Column], tables: &mut [Entries]) -> Result<()> {
-        let list = first_list(columns)?;
         let breaks = Some(&self.starts[self.breaks(&tokens)]).filter(|_| self.tagged);
-        self.sequence.fill(&self.tokens, tokens, breaks);
-        self.numbering.write(&self.sequence, &self.lexer, self.orders, &mut list.values, tables);
-        list.end_row();
+        self.waiting.push(&self.tokens, tokens, breaks);
+        if self.shared {
+            self.flush(columns, tables);
+        }
         Ok(())
+    }
+
+    fn flush(&mut self, columns: &mut [Column], tables: &mut [Entries]) {
+        let [Column::Int32List(list)] = columns else { return };
+        self.waiting.drain(|_, row| {
+            self.numbering.write(row, &self.lexer, self.orders, &mut list.values, tables);
+            list.end_row();
+        });
     }
 }

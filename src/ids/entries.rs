@@ -2,6 +2,7 @@
 
 use prefetch_index::prefetch_index;
 
+use super::grams::MISSING;
 use super::words::Words;
 use crate::shard::Ragged;
 
@@ -21,7 +22,7 @@ pub(crate) struct Parts {
 }
 
 impl Parts {
-    const NO_PREFIX: u32 = u32::MAX;
+    const NO_PREFIX: u32 = MISSING;
 
     pub fn word(number: u32) -> Self {
         Self { prefix: Self::NO_PREFIX, last: number }
@@ -29,6 +30,12 @@ impl Parts {
 
     pub fn is_word(self) -> bool {
         self.prefix == Self::NO_PREFIX
+    }
+
+    /// Whether it is an n-gram whose parts both have ids.
+    #[inline(always)]
+    pub fn has_ids(self) -> bool {
+        self.prefix.max(self.last) != MISSING
     }
 
     #[inline(always)]

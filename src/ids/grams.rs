@@ -27,7 +27,7 @@ const CROWDED: usize = 65;
 const FULL: usize = 80;
 /// A smaller partition doubles; a larger one grows by half, to stay near 24 bytes an entry.
 const SMALL_LINES: usize = 1 << 16;
-/// Also the key of an n-gram whose parts are both missing.
+/// No n-gram whose parts have ids has this key.
 const EMPTY: u64 = u64::MAX;
 
 /// One line of the processor's cache, filled in order. A full one overflows into the next.
@@ -42,6 +42,11 @@ struct Line {
 impl Line {
     fn empty() -> Self {
         Self { keys: [EMPTY; SLOTS].map(Into::into), ids: [MISSING; SLOTS].map(Into::into), used: 0.into() }
+    }
+
+    #[inline(always)]
+    fn is_full(&self) -> bool {
+        self.used.load(Relaxed) == SLOTS as u32
     }
 
     #[inline(always)]
@@ -76,7 +81,7 @@ impl Partition {
         loop {
             let line = &self.lines[at];
             let id = line.find(key);
-            if (id != MISSING) | (line.used.load(Relaxed) < SLOTS as u32) {
+            if (id != MISSING) | !line.is_full() {
                 return (id, line);
             }
             at = if at + 1 == self.lines.len() { 0 } else { at + 1 };
@@ -154,28 +159,55 @@ impl Grams {
         (hash >> (64 - PARTITION_BITS)) as usize
     }
 
+    #[inline(always)]
+    fn home(&self, hash: u64) -> (&[Line], usize) {
+        let partition = &self.partitions[Self::partition(hash)];
+        (&partition.lines, partition.home(hash))
+    }
+
     /// Starts to pull into the cache what the n-grams with later hashes than the one `at` will need.
     #[inline(always)]
     pub fn fetch_ahead(&self, hashes: &[u64], at: usize) {
-        let home = |distance: usize| {
-            let hash = hashes[(at + distance).min(hashes.len() - 1)];
-            let partition = &self.partitions[Self::partition(hash)];
-            (&partition.lines[..], partition.home(hash))
-        };
+        let home = |distance: usize| self.home(hashes[(at + distance).min(hashes.len() - 1)]);
         let (lines, far) = home(AHEAD + AHEAD / 2);
         prefetch_index(lines, far);
         // This line has arrived, and tells whether the search may go on to the next.
         let (lines, near) = home(AHEAD / 2);
-        prefetch_index(lines, near + usize::from(lines[near].used.load(Relaxed) == SLOTS as u32));
+        prefetch_index(lines, near + usize::from(lines[near].is_full()));
     }
 
-    /// The n-gram's id, or `MISSING`.
-    #[inline(always)]
+    /// The n-gram's id, or `MISSING`. Its parts must have ids.
+    #[inline]
     pub fn find(&self, parts: Parts) -> u32 {
         let hash = parts.hash();
-        let id = self.partitions[Self::partition(hash)].probe(parts.key(), hash).0;
-        // A slot that is being filled has its id before it loses the empty key.
-        select_unpredictable(parts.key() == EMPTY, MISSING, id)
+        self.partitions[Self::partition(hash)].probe(parts.key(), hash).0
+    }
+
+    /// Tells `found` what `find` gives for each of `keys`, with its place among them.
+    #[inline]
+    pub fn find_all(&self, keys: &[Parts], mut found: impl FnMut(usize, u32)) {
+        const RING: usize = 32;
+        let (mut homes, mut overflowed) =
+            ([&self.partitions[0].lines[0]; RING], Vec::with_capacity(keys.len()));
+        for turn in 0..keys.len() + RING {
+            if let Some(at) = turn.checked_sub(RING) {
+                let line = homes[turn % RING];
+                let id = line.find(keys[at].key());
+                found(at, id);
+                overflowed.push(at);
+                overflowed.truncate(overflowed.len() - usize::from((id != MISSING) | !line.is_full()));
+            }
+            if let Some(parts) = keys.get(turn) {
+                let (lines, home) = self.home(parts.hash());
+                prefetch_index(lines, home);
+                homes[turn % RING] = &lines[home];
+            }
+        }
+        for at in &overflowed {
+            let (lines, home) = self.home(keys[*at].hash());
+            prefetch_index(lines, home + 1);
+        }
+        overflowed.into_iter().for_each(|at| found(at, self.find(keys[at])));
     }
 
     /// The n-gram's id, which is `id` if it is new.

@@ -13,6 +13,7 @@ mod register;
 pub(crate) mod vectors;
 mod view;
 mod vocabulary;
+mod word_ids;
 mod words;
 
 pub(crate) use census::Census;

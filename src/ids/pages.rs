@@ -2,8 +2,6 @@
 
 use std::ops::{Index, IndexMut};
 
-use prefetch_index::prefetch_index;
-
 const PAGE_ITEMS: usize = 1 << 12;
 
 #[derive(Default)]
@@ -17,15 +15,6 @@ impl<T: Default> Pages<T> {
         self.len
     }
 
-    /// Adds default items until there are at least `len`.
-    #[inline]
-    pub fn reach(&mut self, len: usize) {
-        while self.pages.len() * PAGE_ITEMS < len {
-            self.add_page();
-        }
-        self.len = self.len.max(len);
-    }
-
     #[cold]
     fn add_page(&mut self) {
         self.pages.push(Box::new(std::array::from_fn(|_| T::default())));
@@ -34,21 +23,16 @@ impl<T: Default> Pages<T> {
     #[inline]
     pub fn push(&mut self, item: T) {
         let at = self.len;
-        self.reach(at + 1);
+        if at == self.pages.len() * PAGE_ITEMS {
+            self.add_page();
+        }
+        self.len += 1;
         self[at] = item;
     }
 
     #[inline]
     pub fn get(&self, at: usize) -> Option<&T> {
         (at < self.len).then(|| &self[at])
-    }
-
-    /// Starts to pull the item into the processor's cache, if there is one.
-    #[inline]
-    pub fn prefetch(&self, at: usize) {
-        if let Some(page) = self.pages.get(at / PAGE_ITEMS) {
-            prefetch_index(&page[..], at % PAGE_ITEMS);
-        }
     }
 }
 

@@ -25,13 +25,11 @@ impl Pending {
     pub fn new(block: &Entries, entries: Vec<u32>, map: &IdMap) -> Self {
         let key = |entry: &u32| match block.parts()[*entry as usize] {
             word if word.is_word() => word,
-            local => Some(map.global(local))
-                .filter(|key| key.prefix.max(key.last) != MISSING)
-                .unwrap_or(UNRESOLVED),
+            local => Some(map.global(local)).filter(|key| key.has_ids()).unwrap_or(UNRESOLVED),
         };
         let (keys, mut words): (Vec<Parts>, _) = (entries.iter().map(key).collect(), Vec::new());
         positions(keys.iter().map(|key| key.is_word()), &mut words);
-        let hash = |key: &Parts| if key.prefix.max(key.last) == MISSING { 0 } else { key.hash() };
+        let hash = |key: &Parts| if key.has_ids() { key.hash() } else { 0 };
         let hashes = if words.len() < keys.len() { keys.iter().map(hash).collect() } else { Vec::new() };
         Self { entries, keys, hashes, words }
     }
@@ -73,7 +71,7 @@ impl Register {
                 self.grams.fetch_ahead(&pending.hashes, at);
             }
             let next = self.parts.len() as u32;
-            let id = if parts.prefix.max(parts.last) != MISSING {
+            let id = if parts.has_ids() {
                 self.grams.add(parts, next)
             } else if parts.is_word() {
                 parts = Parts::word(words.next().copied().unwrap_or_default());

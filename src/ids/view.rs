@@ -1,22 +1,23 @@
 //! Reading a vocabulary by id.
 
 use std::ops::Range;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 
 use prefetch_index::prefetch_index;
 
+use super::counts::Counts;
 use super::entries::{Parts, RESERVED};
 use super::pages::Pages;
+use super::word_ids::WordIds;
 use super::words::Words;
-use crate::fast::{AHEAD, append_start};
+use crate::fast::append_start;
 use crate::shard::Ragged;
 
 /// A vocabulary's entries by id.
 #[derive(Clone, Copy)]
 pub(crate) struct View<'a> {
     pub(super) parts: &'a Pages<Parts>,
-    pub(super) counts: &'a Pages<AtomicU64>,
+    pub(super) counts: &'a Counts,
+    pub(super) word_ids: &'a WordIds,
     pub(super) words: &'a Words,
 }
 
@@ -30,9 +31,8 @@ impl View<'_> {
         self.parts[id as usize]
     }
 
-    #[inline]
-    pub fn count(&self, id: u32) -> u64 {
-        self.counts.get(id as usize).map_or(0, |count| count.load(Relaxed))
+    pub fn counts(&self, ids: Range<u32>) -> Vec<u64> {
+        self.counts.of(ids)
     }
 
     /// The keys of its words, by their number among the words.
@@ -51,43 +51,54 @@ impl View<'_> {
     ///
     /// Each step is a loop of its own, so that its cache misses overlap.
     pub fn spell_all(&self, ids: Range<u32>) -> Ragged<u8> {
-        let mut words = Ragged::default();
-        for id in ids {
-            self.push_words(id, &mut words.values);
-            words.end_row();
-        }
-        words.values.iter_mut().for_each(|word| *word = self.parts(*word).last);
-        let keys = self.words.keys();
-        let spans: Vec<_> =
-            words.values.iter().map(|word| keys.span(*word as usize..*word as usize + 1)).collect();
-        let mut texts = Ragged::default();
-        texts.values.reserve(spans.iter().map(|span| span.len() + 1).sum());
-        for row in 0..words.len() {
-            for at in words.span(row..row + 1) {
-                prefetch_index(&keys.values, spans[(at + AHEAD).min(spans.len() - 1)].start);
-                let key = &keys.values[spans[at].clone()];
-                let length = key.strip_prefix(&[RESERVED]).unwrap_or(key).len();
-                append_start(&mut texts.values, &keys.values[spans[at].end - length..], length);
-                texts.values.push(b' ');
+        const STRETCH: u32 = 256;
+        let (keys, mut texts, mut words, mut spans) =
+            (self.words.keys(), Ragged::default(), Ragged::default(), Vec::new());
+        texts.ends.reserve(ids.len());
+        texts.values.reserve(ids.len() * 16);
+        for start in ids.clone().step_by(STRETCH as usize) {
+            words.values.clear();
+            words.ends.clear();
+            for id in start..ids.end.min(start + STRETCH) {
+                self.push_words(id, &mut words.values);
+                words.end_row();
             }
-            texts.values.pop();
-            texts.end_row();
+            spans.clear();
+            spans.extend(words.values.iter().map(|word| keys.span(*word as usize..*word as usize + 1)));
+            spans.iter().for_each(|span| prefetch_index(&keys.values, span.start));
+            for row in 0..words.len() {
+                for span in &spans[words.span(row..row + 1)] {
+                    let key = &keys.values[span.clone()];
+                    let length = key.strip_prefix(&[RESERVED]).unwrap_or(key).len();
+                    append_start(&mut texts.values, &keys.values[span.end - length..], length);
+                    texts.values.push(b' ');
+                }
+                texts.values.pop();
+                texts.end_row();
+            }
         }
         texts
     }
 
-    /// Appends the ids of the entry's words.
+    /// Appends the numbers of the entry's words.
+    #[inline(always)]
     fn push_words(&self, id: u32, out: &mut Vec<u32>) {
-        let (first, mut id) = (out.len(), id);
-        if let Some(later) = self.parts.get(id as usize + AHEAD) {
-            self.parts.prefetch(later.prefix as usize);
+        let parts = self.parts(id);
+        if parts.is_word() {
+            return out.push(parts.last);
         }
-        while !self.parts(id).is_word() {
-            out.push(self.parts(id).last);
-            id = self.parts(id).prefix;
+        for part in [parts.prefix, parts.last] {
+            match self.word_ids.number(part) {
+                Some(number) => out.push(number),
+                None => self.push_prefix(part, out),
+            }
         }
-        out.push(id);
-        out[first..].reverse();
+    }
+
+    /// Kept apart, so that a 2-gram takes no call.
+    #[inline(never)]
+    fn push_prefix(&self, id: u32, out: &mut Vec<u32>) {
+        self.push_words(id, out);
     }
 
     pub fn text(&self, id: u32) -> Option<String> {

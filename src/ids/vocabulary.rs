@@ -4,14 +4,13 @@
 //! is what makes ids independent of timing.
 
 use std::sync::RwLock;
-use std::sync::atomic::AtomicU64;
 
-use super::counts::Counts;
+use super::counts::{Counter, Counts};
 use super::entries::{Entries, Parts, reserved_key};
 use super::grams::{Grams, MISSING, Successors};
-use super::pages::Pages;
 use super::register::{Pending, Register};
 use super::view::View;
+use super::word_ids::WordIds;
 use super::words::Words;
 use crate::fast::positions;
 use crate::sync::{read, write};
@@ -26,8 +25,6 @@ pub(crate) struct IdMap {
     pub ids: Vec<u32>,
     /// The entries that have no id yet, ascending.
     pub missing: Vec<u32>,
-    /// The entries that are yet to be counted, since they had no id when the others were.
-    pub uncounted: Vec<u32>,
     /// For a composite table: `width` ids for each entry.
     pub parts: Vec<i32>,
     pub width: usize,
@@ -50,6 +47,27 @@ impl IdMap {
     pub(super) fn global(&self, local: Parts) -> Parts {
         Parts { prefix: self.ids[local.prefix as usize], last: self.ids[local.last as usize] }
     }
+
+    /// Looks up, and takes from `waiting`, the n-grams whose parts have ids. Tells whether there were any.
+    fn seek(&mut self, grams: &Grams, parts: &[Parts], waiting: &mut Vec<u32>) -> bool {
+        /// Few enough to stay in the processor's nearest cache.
+        const STRETCH: usize = 512;
+        let (mut entries, mut keys, mut left) = ([0; STRETCH], [Parts::default(); STRETCH], 0);
+        for start in (0..waiting.len()).step_by(STRETCH) {
+            let mut ready = 0;
+            for at in start..waiting.len().min(start + STRETCH) {
+                let entry = waiting[at];
+                let key = self.global(parts[entry as usize]);
+                (entries[ready], keys[ready], waiting[left]) = (entry, key, entry);
+                ready += usize::from(key.has_ids());
+                left += usize::from(!key.has_ids());
+            }
+            grams.find_all(&keys[..ready], |at, id| self.ids[entries[at] as usize] = id);
+        }
+        let any = left < waiting.len();
+        waiting.truncate(left);
+        any
+    }
 }
 
 /// Which missing entries get an id.
@@ -65,7 +83,7 @@ pub(crate) enum Admit<'a> {
 struct Index {
     words: Words,
     /// Words that are being added have no id here yet.
-    word_ids: Vec<u32>,
+    word_ids: WordIds,
     grams: Grams,
     /// The entries that there were when `grams` was taken.
     size: usize,
@@ -110,7 +128,7 @@ impl Vocabulary {
     /// The bytes it occupies.
     pub fn memory(&self) -> usize {
         let (register, index) = (read(&self.register), read(&self.index));
-        register.grams.memory() + register.parts.len() * 16 + index.words.memory() + index.word_ids.len() * 4
+        register.grams.memory() + register.parts.len() * 12 + index.words.memory() + index.word_ids.len() * 4
     }
 
     /// Finds the ids that a block's entries already have. Any number of threads may do so at once.
@@ -120,30 +138,14 @@ impl Vocabulary {
             let index = read(&self.index);
             for (entry, number) in entries.word_entries().iter().zip(index.words.find_all(entries.word_set()))
             {
-                map.ids[*entry as usize] = index.word_id(number);
+                map.ids[*entry as usize] = index.word_ids.id(number);
             }
             index.grams.clone()
         };
-        let parts = entries.parts();
-        let (mut waiting, mut ready) = (Vec::new(), Vec::new());
+        let (parts, mut waiting) = (entries.parts(), Vec::new());
         positions(parts.iter().map(|local| !local.is_word()), &mut waiting);
         // Each round seeks the n-grams whose parts have been found, so 2-grams come first.
-        loop {
-            let mut keys: Vec<Parts> =
-                waiting.iter().map(|entry| map.global(parts[*entry as usize])).collect();
-            positions(keys.iter().map(|key| (key.prefix != MISSING) & (key.last != MISSING)), &mut ready);
-            if ready.is_empty() {
-                break;
-            }
-            let hashes: Vec<u64> = ready.iter().map(|at| keys[*at as usize].hash()).collect();
-            for (turn, at) in ready.iter().map(|at| *at as usize).enumerate() {
-                grams.fetch_ahead(&hashes, turn);
-                map.ids[waiting[at] as usize] = grams.find(keys[at]);
-                keys[at].last = MISSING;
-            }
-            positions(keys.iter().map(|key| key.last != MISSING), &mut ready);
-            waiting = ready.iter().map(|at| waiting[*at as usize]).collect();
-        }
+        while map.seek(&grams, parts, &mut waiting) {}
         positions(map.ids.iter().map(|id| *id == MISSING), &mut waiting);
         IdMap { missing: waiting, ..map }
     }
@@ -186,14 +188,14 @@ impl Vocabulary {
         let word_ids = register.number(entries, &pending, &words, first_new, map);
 
         let mut index = write(&self.index);
-        index.word_ids.extend(word_ids);
+        word_ids.into_iter().for_each(|id| index.word_ids.push(id));
         (index.grams, index.size) = (register.grams.clone(), register.parts.len());
         Ok(())
     }
 
-    /// Adds to the counts of these ids, on any thread. Entries that are still missing are passed over.
-    pub fn count(&self, ids: &[u32], counts: impl Iterator<Item = u64>) {
-        self.counts.add(ids, counts);
+    /// Counts a block's entries, on any thread. `map` must have an id for each.
+    pub fn count(&self, entries: &Entries, map: &IdMap) {
+        self.counts.add(&map.ids, entries.counts().iter().map(|count| u64::from(*count)));
     }
 
     /// The id of the word or n-gram made of these keys.
@@ -206,7 +208,8 @@ impl Vocabulary {
     /// Runs `visit` with a view of the entries by id.
     pub fn view<T>(&self, visit: impl FnOnce(View<'_>) -> T) -> T {
         let (register, index) = (read(&self.register), read(&self.index));
-        self.counts.view(|counts| visit(View { parts: &register.parts, counts, words: &index.words }))
+        let Index { words, word_ids, .. } = &*index;
+        visit(View { parts: &register.parts, counts: &self.counts, words, word_ids })
     }
 }
 
@@ -216,14 +219,9 @@ impl Index {
         let mut numbers: Vec<u32> = pending.words().map(|(_, number)| number).collect();
         self.words.add_all(entries.word_set(), &mut numbers);
         for ((entry, _), number) in pending.words().zip(&numbers) {
-            map.ids[entry as usize] = self.word_id(*number);
+            map.ids[entry as usize] = self.word_ids.id(*number);
         }
         numbers
-    }
-
-    #[inline]
-    fn word_id(&self, number: u32) -> u32 {
-        self.word_ids.get(number as usize).copied().unwrap_or(MISSING)
     }
 
     fn gram(&self, parts: Parts) -> Option<u32> {
@@ -231,7 +229,7 @@ impl Index {
     }
 
     fn word(&self, key: &[u8]) -> Option<u32> {
-        self.words.find(key).map(|number| self.word_id(number)).filter(|id| *id != MISSING)
+        self.words.find(key).map(|number| self.word_ids.id(number)).filter(|id| *id != MISSING)
     }
 }
 
@@ -240,7 +238,7 @@ impl Index {
 pub(crate) struct Restorer {
     register: Register,
     index: Index,
-    counts: Pages<AtomicU64>,
+    counts: Counter,
     /// The words in each entry.
     orders: Vec<u8>,
 }
@@ -263,7 +261,7 @@ impl Restorer {
 
     fn push(&mut self, parts: Parts, order: u8, count: u64) -> Option<()> {
         self.register.parts.push(parts);
-        self.counts.push(count.into());
+        self.counts.add(self.orders.len() as u32, count);
         self.orders.push(order);
         (self.orders.len() <= i32::MAX as usize).then_some(())
     }

@@ -143,8 +143,8 @@ impl MetaWriter<'_> {
     pub fn embeddings(&mut self, table: &Table, vectors: &VectorFile, watch: &Watch<'_>) -> Result<()> {
         let mut rows = Rows::new(self.manifest.recipe.buckets.pad_id.unwrap_or(0).try_into().ok());
         table.vocabulary.view(|view| {
-            for id in view.ids() {
-                rows.push(view.text(id).filter(|_| !view.is_reserved(id)).as_deref(), view.count(id));
+            for (id, count) in view.ids().zip(view.counts(view.ids())) {
+                rows.push(view.text(id).filter(|_| !view.is_reserved(id)).as_deref(), count);
             }
         });
         let path = self.options.layout.meta(EMBEDDINGS);

@@ -25,7 +25,7 @@ pub(super) struct Upstream<'a, S, L> {
     pub start: S,
     /// For each piece, some call of it must hand on a segment.
     pub link: L,
-    /// Set if it has the rest of each segment's entries to count.
+    /// Set if it has yet to count each segment's entries.
     pub linker: Option<&'a Linker>,
 }
 
@@ -59,7 +59,9 @@ pub(super) fn write_shards<P: Send, W: Send>(
             Task::Link(piece) => link(piece, worker, &|linked| pool.push(Task::Emit(Box::new(linked)))),
             Task::Emit(linked) => {
                 if let Some(linker) = linker {
-                    options.timings.time(Step::LookUp, || linker.count_rest(&linked.segment, &linked.maps));
+                    options.timings.time(Step::LookUp, || {
+                        linker.count(&linked.segment, &linked.maps, split.is_training)
+                    });
                 }
                 sharding.emit(*linked, pool)
             }

@@ -45,7 +45,7 @@ fn link(plan: &Plan, segments: &[Segment]) -> Result<Vec<Vec<IdMap>>> {
     let link = |segment| {
         let mut maps = linker.look_up(segment, true);
         linker.link(segment, &mut maps, true)?;
-        linker.count_rest(segment, &maps);
+        linker.count(segment, &maps, true);
         Ok(maps)
     };
     segments.iter().map(link).collect()

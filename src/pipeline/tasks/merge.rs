@@ -98,7 +98,7 @@ impl Corpus for Outlines<'_> {
             let origin =
                 Origin { source: slice.sources.start + within.source, row: first_row + within.row, ..within };
             linking.link(&segment, &mut maps, origin, &tasks.schedule.sources[origin.source].file.path)?;
-            linker.count_rest(&segment, &maps);
+            linker.count(&segment, &maps, split.is_training);
             if maps.is_empty() {
                 return Ok(());
             }

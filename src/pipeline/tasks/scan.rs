@@ -68,7 +68,7 @@ impl Saver<'_> {
         place.value(&(origin, self.run))?;
         for ((table, entries), map) in tables.iter().zip(&segment.tables).zip(&mut prepared.maps) {
             table.admit(entries, map, Admit::All)?;
-            table.count(&map.ids, entries.counts().iter().map(|count| u64::from(*count)));
+            table.count(entries, map);
             place.id_map(map);
         }
         self.blocks.write(&place.seal())?;

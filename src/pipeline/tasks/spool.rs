@@ -68,7 +68,7 @@ impl Frame {
         self.array(
             &view.ids().map(|id| view.parts(id)).map(|parts| [parts.prefix, parts.last]).collect::<Vec<_>>(),
         );
-        self.array(&view.ids().map(|id| view.count(id) as u32).collect::<Vec<_>>());
+        self.array(&view.counts(view.ids()).into_iter().map(|count| count as u32).collect::<Vec<_>>());
     }
 
     /// What `emit` needs of an id map.
