@@ -66,6 +66,8 @@ pub(crate) struct Entries {
     counts: Vec<u32>,
     /// Finds n-grams, by open addressing: an entry plus one, or zero.
     slots: Vec<u32>,
+    /// The hashes of the n-grams being added.
+    homes: Vec<u32>,
 }
 
 impl Entries {
@@ -158,7 +160,9 @@ impl Entries {
 
     /// Appends to `row` the entries of `count` n-grams, made of `row[prefixes + i]` and `row[lasts + i]`.
     pub fn extend_grams(&mut self, row: &mut Vec<i32>, prefixes: usize, lasts: usize, count: usize) {
-        const STRETCH: usize = 64;
+        /// Room is made for this many at a time, so a long row that repeats itself takes little.
+        const STRETCH: usize = 1024;
+        const NEAR: usize = 16;
         let start = row.len();
         row.resize(start + count, 0);
         let (known, new) = row.split_at_mut(start);
@@ -169,21 +173,20 @@ impl Entries {
                 .iter()
                 .zip(lasts)
                 .map(|(prefix, last)| Parts { prefix: *prefix as u32, last: *last as u32 });
-            let (mask, mut homes) = (self.slots.len() - 1, [0; STRETCH]);
-            for (home, parts) in homes.iter_mut().zip(grams.clone()).take(out.len()) {
-                *home = (parts.hash() >> 32) as usize & mask;
-                prefetch_index(&self.slots, *home);
-            }
-            homes[..out.len()]
-                .iter()
-                .for_each(|home| prefetch_index(&self.parts, self.slots[*home] as usize));
-            let mut next = self.len();
+            let (mask, mut next) = (self.slots.len() - 1, self.len());
+            self.homes.clear();
+            self.homes.extend(grams.clone().take(out.len()).map(|parts| (parts.hash() >> 32) as u32));
+            self.homes.extend([0; 2 * NEAR]);
             self.parts.resize(next + out.len(), Parts::word(0));
-            let (slots, all) = (&mut self.slots[..], &mut self.parts[..]);
-            for ((out, parts), mut at) in out.iter_mut().zip(grams).zip(homes) {
+            let (slots, all) = (&mut self.slots[..=mask], &mut self.parts[..]);
+            self.homes[..2 * NEAR].iter().for_each(|home| prefetch_index(&*slots, *home as usize & mask));
+            for ((out, parts), homes) in out.iter_mut().zip(grams).zip(self.homes.windows(2 * NEAR + 1)) {
+                prefetch_index(&*slots, homes[2 * NEAR] as usize & mask);
+                prefetch_index(&*all, slots[homes[NEAR] as usize & mask] as usize);
                 // With the n-gram already written as the next entry, an empty slot and a slot that holds it
                 // take the same path, and only a collision is a branch.
                 all[next] = parts;
+                let mut at = homes[0] as usize & mask;
                 let entry = loop {
                     let entry = (slots[at].wrapping_sub(1) as usize).min(next);
                     if all[entry].key() == parts.key() {

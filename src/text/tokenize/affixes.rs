@@ -19,6 +19,8 @@ pub(super) struct Affixes {
     token_match: Option<Pattern>,
     url_match: Pattern,
     suffix_after_prefix: bool,
+    /// Whether no affix can be found in a word of ASCII letters, which then needs no search.
+    keeps_letters_whole: bool,
     /// The byte lengths of each special case's tokens.
     specials: HashMap<Box<str>, Box<[usize]>>,
     longest_special: usize,
@@ -44,6 +46,7 @@ impl Affixes {
         let never = Node::Any(Vec::new());
         let mut builder = Builder::new(&rules.sets);
         let lengths = |tokens: &[String]| tokens.iter().map(String::len).collect();
+        let affixes = [&rules.prefix, &rules.suffix, &rules.infix];
         Ok(Self {
             prefix: builder.add(rules.prefix.as_ref().unwrap_or(&never))?,
             suffix: builder.add(rules.suffix.as_ref().unwrap_or(&never))?,
@@ -52,6 +55,10 @@ impl Affixes {
             url_match: builder.add(rules.url_match.as_ref().unwrap_or(&never))?,
             automata: builder.finish()?,
             suffix_after_prefix: rules.suffix_after_prefix,
+            keeps_letters_whole: !affixes
+                .into_iter()
+                .flatten()
+                .any(|node| node.may_match_in_letters(&rules.sets)),
             specials: rules
                 .special_cases
                 .iter()
@@ -78,7 +85,9 @@ impl Affixes {
                 lengths.iter().for_each(|&length| sink.token(length));
                 break;
             }
-            if self.token_match.is_some_and(|pattern| matcher.is_match(pattern, word)) {
+            if self.keeps_letters_whole && word.bytes().all(|byte| byte.is_ascii_alphabetic())
+                || self.token_match.is_some_and(|pattern| matcher.is_match(pattern, word))
+            {
                 sink.token(word.len());
                 break;
             }

@@ -28,12 +28,13 @@ pub(crate) struct Lexer {
     symbols: Symbols,
     cache: Cache,
     scratch: Scratch,
+    batch: Vec<Probe>,
 }
 
 impl Lexer {
     pub fn new(tokenizer: Arc<Tokenizer>) -> Self {
         let symbols = tokenizer.first_symbols.clone();
-        Self { tokenizer, symbols, cache: Cache::new(), scratch: Scratch::default() }
+        Self { tokenizer, symbols, cache: Cache::new(), scratch: Scratch::default(), batch: Vec::new() }
     }
 
     /// Appends the tokens of `text`, whitespace tokens included.
@@ -56,7 +57,8 @@ impl Lexer {
         let first = out.len();
         let mut needs_second_pass = false;
         let mut chunks = Chunks::new(text);
-        let mut batch = [Probe::default(); BATCH];
+        let mut batch = std::mem::take(&mut self.batch);
+        batch.resize(BATCH, Probe::default());
         let mut filled = BATCH;
         while filled == BATCH {
             filled = 0;
@@ -73,6 +75,7 @@ impl Lexer {
                 rest = others;
             }
         }
+        self.batch = batch;
         if needs_second_pass {
             self.tokenizer.phrases.apply(text, &self.symbols, out, first);
         }

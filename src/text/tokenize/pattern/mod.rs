@@ -38,6 +38,25 @@ pub(super) enum Node {
     Dollar,
 }
 
+impl Node {
+    /// False only if it matches nowhere in any text of ASCII letters.
+    pub fn may_match_in_letters(&self, sets: &[CharSet]) -> bool {
+        let may = |node: &Self| node.may_match_in_letters(sets);
+        match self {
+            Self::Text(text) => text.bytes().all(|byte| byte.is_ascii_alphabetic()),
+            Self::Set(set) => {
+                let mut letters = ('a'..='z').chain('A'..='Z');
+                sets.get(*set).is_none_or(|set| letters.any(|letter| set.contains(letter.into())))
+            }
+            Self::All(nodes) => nodes.iter().all(may),
+            Self::Any(nodes) => nodes.iter().any(may),
+            Self::Repeat { min, of, .. } => *min == 0 || may(of),
+            Self::Ahead(of) | Self::Behind(of) => may(of),
+            Self::NotAhead(_) | Self::NotBehind(_) | Self::Start | Self::End | Self::Dollar => true,
+        }
+    }
+}
+
 /// Code points, as inclusive ranges in ascending order.
 #[derive(Clone, Deserialize)]
 #[serde(try_from = "Vec<(u32, u32)>")]

@@ -100,6 +100,21 @@ fn patterns_match_as_a_backtracking_engine_does() {
 }
 
 #[test]
+fn a_pattern_said_to_miss_letters_matches_none() {
+    let sets = [CharSet(vec![('0'.into(), '9'.into()), ('é'.into(), 'é'.into())])];
+    let (text, mut ruled_out) = (vec(select(vec!['a', 'b', 'Z']), 1..6).prop_map(String::from_iter), 0);
+    check(300, (pattern(), vec(text, 20)), |(json, texts)| {
+        let node: Node = serde_json::from_str(&json).unwrap();
+        if !node.may_match_in_letters(&sets) {
+            let regex = fancy_regex::Regex::new(&plain::source(&node, &sets)).unwrap();
+            texts.iter().for_each(|text| assert!(!regex.is_match(text).unwrap(), "{json} in {text}"));
+            ruled_out += 1;
+        }
+    });
+    assert!(ruled_out > 50, "{ruled_out}");
+}
+
+#[test]
 fn rejoined_tokens_are_those_of_the_rejoined_text() {
     for name in ["en", "en-2.3", "unicode"] {
         let (mut lexer, mut whole, mut rejoined) = (lexer(name), Chunked::default(), 0);
