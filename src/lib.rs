@@ -8,6 +8,7 @@ mod annotate;
 #[doc(hidden)]
 pub mod binding;
 mod bucket;
+mod checksum;
 mod cli;
 mod dataset;
 mod download;

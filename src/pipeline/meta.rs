@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use super::RunOptions;
-use super::pool::{Channel, Pool};
-use super::timings::Step;
+use super::vocabularies::save_vocabulary;
+use crate::Result;
 use crate::dataset::manifest::{
     ColumnRecord, EmbeddingsRecord, FileRecord, Manifest, TokenizerRecord, VocabularyRecord,
 };
@@ -19,10 +18,7 @@ use crate::engine::{Growth, Linker, Plan, Slot, Table};
 use crate::error::AtPath;
 use crate::fields::AnyTokenizer;
 use crate::ids::vectors::{Rows, VectorFile};
-use crate::shard::{BatchSlice, digest};
-use crate::{Error, Result};
-
-const VOCABULARY_GROUP_ROWS: usize = 1 << 15;
+use crate::shard::digest;
 
 pub(super) fn column_records(plan: &Plan) -> Vec<ColumnRecord> {
     let record = |(spec, slot): &(crate::shard::ColumnSpec, Slot)| {
@@ -89,31 +85,9 @@ impl MetaWriter<'_> {
     fn vocabulary(&mut self, table: &Table) -> Result<()> {
         let name = self.options.layout.meta(&format!("vocab/{}.parquet", table.name));
         let codec = vocab_file::codec(self.manifest.recipe.output.compression)?;
-        let writer = Channel::new(Some(codec.create(&self.place(&name)?)?));
+        let written = save_vocabulary(&table.vocabulary, &self.place(&name)?, &codec, self.options)?;
         let size = table.vocabulary.len();
-        let mut groups = (0..).zip((0..size).step_by(VOCABULARY_GROUP_ROWS));
-        let mut threads =
-            vec![(); self.options.thread_count().min(size.div_ceil(VOCABULARY_GROUP_ROWS)).max(1)];
-        let closed = || Error::Internal("the vocabulary's file is closed".into());
-        let timings = &self.options.timings;
-        Pool::run(
-            &mut threads,
-            &self.options.cancel,
-            || groups.next(),
-            |(number, first), (), pool| {
-                let ids = first as u32..size.min(first + VOCABULARY_GROUP_ROWS) as u32;
-                let group = timings.time(Step::SpellVocabulary, || {
-                    let batch = Arc::new(table.vocabulary.view(|view| vocab_file::rows(view, ids)));
-                    codec.encode(&[BatchSlice { rows: 0..batch.rows(), batch }])
-                })?;
-                writer.send(number, group, |writer, _, group| {
-                    pool.release();
-                    timings.time(Step::AppendVocabulary, || writer.as_mut().ok_or_else(closed)?.append(group))
-                })
-            },
-        )?;
-        let written = writer.consumer().take().ok_or_else(closed)?.finish()?;
-        self.manifest.files.push(FileRecord::new(name.clone(), written.data));
+        self.manifest.files.push(FileRecord::new(name.clone(), written));
         let from_vectors = size.saturating_sub(table.vectors_from) as u64;
         self.manifest
             .vocabularies

@@ -22,6 +22,7 @@ mod tasks;
 #[cfg(test)]
 mod tests;
 mod timings;
+mod vocabularies;
 mod writers;
 
 pub use job::compile;

@@ -9,7 +9,7 @@ use super::sharding::{Linked, Upstream, write_shards};
 use super::sources::{Cursor, Piece, Scanned, Sources};
 use super::splits::{Split, splits};
 use super::tally::SplitTally;
-use super::timings::Step;
+use super::timings::{Step, Timings};
 use super::writers::Destination;
 use crate::Result;
 use crate::bucket::{Ladder, Lengths};
@@ -48,13 +48,23 @@ impl Linking<'_> {
     }
 }
 
-fn scan(piece: Piece, scanner: &mut Option<Scanner>, plan: &Arc<Plan>, split: &Split) -> Scanned {
-    let scanner = scanner.get_or_insert_with(|| Scanner::new(plan.clone()));
-    Scanned {
-        source: piece.source,
-        first_line: piece.block.as_ref().ok().and_then(|block| block.first_line()),
-        segment: piece.block.map_err(BlockError::Other).and_then(|block| scanner.scan(&block, &split.plan)),
-    }
+fn scan(
+    piece: Piece,
+    scanner: &mut Option<Scanner>,
+    plan: &Arc<Plan>,
+    split: &Split,
+    timings: &Timings,
+) -> Scanned {
+    let Piece { source, block, backlog, .. } = piece;
+    timings.time(Step::Checksum, || backlog.hash());
+    timings.time(Step::Scan, || {
+        let scanner = scanner.get_or_insert_with(|| Scanner::new(plan.clone()));
+        Scanned {
+            source,
+            first_line: block.as_ref().ok().and_then(|block| block.first_line()),
+            segment: block.map_err(BlockError::Other).and_then(|block| scanner.scan(&block, &split.plan)),
+        }
+    })
 }
 
 impl Passes<'_> {
@@ -75,7 +85,7 @@ impl Passes<'_> {
             || feed.next(),
             |piece, scanner, pool| {
                 let number = piece.number;
-                let scanned = options.timings.time(Step::Scan, || scan(piece, scanner, plan, split));
+                let scanned = scan(piece, scanner, plan, split, &options.timings);
                 let seen = scanned.segment.as_ref().ok().map(|segment| visit(number, segment)).transpose()?;
                 placed.send(number, (scanned, seen), |(cursor, consume), _, (scanned, seen)| {
                     pool.release();
@@ -151,7 +161,7 @@ impl Passes<'_> {
         }
         let mut feed = sources.feed(&split.reads, format!("compiling {}", split.name), plan, options);
         let scan_and_link = |piece: Piece, scanner: &mut _, ready: &dyn Fn(Linked)| {
-            link(piece.number, timings.time(Step::Scan, || scan(piece, scanner, plan, split)), ready)
+            link(piece.number, scan(piece, scanner, plan, split, timings), ready)
         };
         let upstream = Upstream { start: || feed.next(), link: scan_and_link, linker: Some(linker) };
         write_shards(plan, split, to, options, scanners, upstream)

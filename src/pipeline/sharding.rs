@@ -6,6 +6,7 @@ use super::splits::Split;
 use super::timings::{Step, Timings};
 use super::writers::{Cut, Destination, Router};
 use crate::Result;
+use crate::checksum::Backlog;
 use crate::dataset::manifest::ShardRecord;
 use crate::engine::{Linker, Origin, Plan, Segment, emit};
 use crate::ids::IdMap;
@@ -33,6 +34,7 @@ enum Task<'a, P> {
     Link(P),
     Emit(Box<Linked>),
     Encode(Cut<'a>),
+    Checksum(Backlog),
 }
 
 /// Writes a split's shards.
@@ -66,6 +68,11 @@ pub(super) fn write_shards<P: Send, W: Send>(
                 sharding.emit(*linked, pool)
             }
             Task::Encode(cut) => sharding.encode(cut, pool),
+            Task::Checksum(backlog) => {
+                options.timings.time(Step::Checksum, || backlog.hash());
+                pool.release();
+                Ok(())
+            }
         },
     )?;
     let last_cuts = sharding.routed.consumer().last_cuts();
@@ -102,7 +109,7 @@ impl<'to> Sharding<'_, 'to> {
         writer.send(number, group, |writer, _, group| {
             self.timings
                 .time(Step::Append(writer.bucket), || writer.append(group))
-                .inspect(|()| pool.release())
+                .map(|backlog| pool.push(Task::Checksum(backlog)))
         })
     }
 
@@ -112,7 +119,7 @@ impl<'to> Sharding<'_, 'to> {
         let group = self.timings.time(Step::Encode, encode)?;
         let mut writer = cut.writer.consumer();
         self.timings.time(Step::Append(writer.bucket), || {
-            group.into_iter().try_for_each(|group| writer.append(group))?;
+            group.into_iter().try_for_each(|group| writer.append(group).map(drop))?;
             writer.close()
         })
     }

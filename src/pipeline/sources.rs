@@ -7,6 +7,7 @@ use std::sync::{Mutex, OnceLock};
 
 use super::RunOptions;
 use super::timings::Step;
+use crate::checksum::Backlog;
 use crate::dataset::manifest::SourceRecord;
 use crate::engine::{Origin, Plan, Segment, wanted};
 use crate::error::AtPath;
@@ -188,6 +189,7 @@ pub(super) struct Piece {
     pub number: u64,
     pub source: usize,
     pub block: Result<Block>,
+    pub backlog: Backlog,
 }
 
 pub(super) struct Feed<'a> {
@@ -256,7 +258,8 @@ impl Iterator for Feed<'_> {
                 self.waiting = Vec::new().into_iter();
             }
             self.blocks += 1;
-            return Some(Piece { number: self.blocks - 1, source, block });
+            let backlog = self.current.as_ref().map(|(_, input)| input.backlog()).unwrap_or_default();
+            return Some(Piece { number: self.blocks - 1, source, block, backlog });
         }
     }
 }

@@ -8,6 +8,7 @@ use super::RunOptions;
 use super::resolve::{Resolved, resolve_job};
 use super::tables::linker;
 use crate::bucket::Ladder;
+use crate::checksum::Backlog;
 use crate::download::Watch;
 use crate::engine::{Depth, Origin, Plan, Scanner, Segment, SplitPlan, emit};
 use crate::ids::IdMap;
@@ -96,7 +97,7 @@ pub fn each_step(recipe: &Recipe, scratch: &Path, measure: &mut dyn FnMut(&str, 
     measure("floor", &mut || {
         each_text(&read()?, |text| black_box(Ok(text)).map(drop))?;
         let mut shard = codec.create(&scratch.join("floor"))?;
-        groups.iter().try_for_each(|rows| shard.append(codec.encode(rows)?))?;
+        groups.iter().try_for_each(|rows| shard.append(codec.encode(rows)?).map(Backlog::hash))?;
         shard.finish().map(drop)
     });
     Ok(())

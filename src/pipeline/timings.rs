@@ -9,6 +9,8 @@ use crate::sync::lock;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Step {
     Read,
+    /// Of inputs and of Parquet files.
+    Checksum,
     Scan,
     LookUp,
     Link,
@@ -25,6 +27,7 @@ impl Step {
     fn name(self) -> &'static str {
         match self {
             Self::Read => "read",
+            Self::Checksum => "checksum",
             Self::Scan => "scan",
             Self::LookUp => "look_up",
             Self::Link => "link",

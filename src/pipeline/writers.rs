@@ -8,6 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::pool::Channel;
+use crate::checksum::Backlog;
 use crate::dataset::FolderLayout;
 use crate::dataset::manifest::{FileRecord, ShardRecord};
 use crate::error::AtPath;
@@ -41,7 +42,7 @@ pub(super) struct BucketWriter<'a> {
 }
 
 impl BucketWriter<'_> {
-    pub fn append(&mut self, group: RowGroup) -> Result<()> {
+    pub fn append(&mut self, group: RowGroup) -> Result<Backlog> {
         if let Some((path, shard)) = &self.open {
             let one_file = self.to.layout == FolderLayout::Script;
             if shard.is_full() && one_file {

@@ -11,6 +11,7 @@ use super::record::Record;
 use super::source::{Fingerprint, Ranges, Source, Stored, explain};
 use super::span::{Span, SpanReader};
 use super::text_file::TextFile;
+use crate::checksum::Backlog;
 use crate::error::{AtPath, Error, Result};
 use crate::recipe::{InputFormat, ReadOptions};
 
@@ -145,6 +146,11 @@ impl Input {
 
     pub fn layout(&self) -> Layout {
         self.layout.clone()
+    }
+
+    /// What is left to do for the checksum of the bytes read so far.
+    pub fn backlog(&self) -> Backlog {
+        self.stored.backlog()
     }
 
     pub fn finish(self) -> Result<Fingerprint> {

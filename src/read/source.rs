@@ -8,11 +8,12 @@ use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_rw::{DecodingReader, MalformedError};
 
 use super::layout::Packing;
+use crate::checksum::{Backlog, Checksum};
 use crate::error::{AtPath, Error, Result};
 use crate::storage::{BlockCache, Location, Object, storage_failure};
 use crate::sync::lock;
 
-/// Reads come in multiples of this, which keeps BLAKE3 on its widest vector path.
+/// Reads come in multiples of this.
 pub(super) const READ_UNIT: usize = 16 << 10;
 const BUFFER_BYTES: usize = 8 * READ_UNIT;
 
@@ -71,13 +72,13 @@ fn fetch(path: &str) -> Result<(Stream, Option<Arc<dyn Ranges>>)> {
 
 /// The stored bytes, checksummed as they pass. One handle is read through the decoders and one is kept.
 #[derive(Clone)]
-pub(super) struct Stored(Arc<Mutex<(Stream, blake3::Hasher)>>);
+pub(super) struct Stored(Arc<Mutex<(Stream, Checksum)>>);
 
 impl Read for Stored {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let (stream, hasher) = &mut *lock(&self.0);
+        let (stream, checksum) = &mut *lock(&self.0);
         let count = stream.read(buffer)?;
-        hasher.update(&buffer[..count]);
+        checksum.update(&buffer[..count]);
         Ok(count)
     }
 }
@@ -87,11 +88,15 @@ impl Stored {
         lock(&self.0).1.count()
     }
 
+    pub fn backlog(&self) -> Backlog {
+        lock(&self.0).1.backlog()
+    }
+
     /// Reads whatever is left, so that the checksum is that of the whole input.
     pub fn finish(self) -> io::Result<Fingerprint> {
-        let (stream, hasher) = &mut *lock(&self.0);
-        hasher.update_reader(stream)?;
-        Ok(Fingerprint { bytes: hasher.count(), checksum: hasher.finalize().to_hex().to_string() })
+        let (stream, checksum) = &mut *lock(&self.0);
+        io::copy(&mut BufReader::with_capacity(BUFFER_BYTES, stream), checksum)?;
+        Ok(Fingerprint { bytes: checksum.count(), checksum: std::mem::take(checksum).finish() })
     }
 }
 
@@ -109,7 +114,7 @@ pub(super) struct Source {
 impl Source {
     pub fn open(path: &str) -> Result<Self> {
         let (stream, ranges) = fetch(path)?;
-        let stored = Stored(Arc::new(Mutex::new((stream, blake3::Hasher::new()))));
+        let stored = Stored(Arc::new(Mutex::new((stream, Checksum::default()))));
         let mut rest: Stream = Box::new(stored.clone());
         let mut start = read_start(&mut rest).at(path)?;
         let packing = match start[..] {

@@ -31,7 +31,7 @@ fn zeros(count: u64) -> impl Iterator<Item = &'static [u8]> {
     (0..count).step_by(ZEROS.len()).map(move |done| &ZEROS[..(count - done).min(ZEROS.len() as u64) as usize])
 }
 
-/// A file that is hashed as it is written, though its head may be written last.
+/// A file that is hashed as it is written, though its head is written last.
 ///
 /// BLAKE3 is a binary tree. With a head of H bytes, a power of two, the ranges H..2H, 2H..4H and so on are
 /// the right-hand children along its left edge, so each can be hashed before the head is known.
@@ -46,7 +46,7 @@ pub(super) struct HashedFile {
 }
 
 impl HashedFile {
-    /// `head_size` is 0, or a power of two of at least 1 KiB that `finish` fills.
+    /// `head_size` is a power of two of at least 1 KiB.
     pub fn create(path: &Path, head_size: u64) -> Result<Self> {
         let mut file = File::create(path).at(path)?;
         file.seek(SeekFrom::Start(head_size)).at(path)?;
@@ -59,12 +59,8 @@ impl HashedFile {
             position: head_size,
             subtrees: Vec::new(),
             open_subtree,
-            open_subtree_end: if head_size == 0 { u64::MAX } else { 2 * head_size },
+            open_subtree_end: 2 * head_size,
         })
-    }
-
-    pub fn position(&self) -> u64 {
-        self.position
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
@@ -97,9 +93,7 @@ impl HashedFile {
     /// Writes the head, which fits the size given to `create`, and syncs the file.
     pub fn finish(mut self, head: &[u8]) -> Result<FileDigest> {
         self.write_head_and_sync(head).at(&self.path)?;
-        let (bytes, hash) = if self.head_size == 0 {
-            (self.position, self.open_subtree.finalize())
-        } else if self.position == self.head_size {
+        let (bytes, hash) = if self.position == self.head_size {
             (head.len() as u64, blake3::hash(head))
         } else {
             let mut first = Hasher::new();

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{BatchSlice, Column, ColumnSpec, FileDigest, mindrecord, parquet};
+use crate::checksum::Backlog;
 use crate::error::{Error, Result};
 use crate::recipe::{Compression, ShardFormat};
 
@@ -123,14 +124,16 @@ pub(crate) struct ShardFile {
 }
 
 impl ShardWriter {
-    pub fn append(&mut self, group: RowGroup) -> Result<()> {
+    pub fn append(&mut self, group: RowGroup) -> Result<Backlog> {
         if group.rows == 0 {
-            return Ok(());
+            return Ok(Backlog::default());
         }
         self.rows += group.rows as u64;
         match (&mut self.sink, &group.encoded) {
             (Sink::Parquet(writer), Encoded::Parquet(chunks)) => writer.append(chunks, group.rows),
-            (Sink::Mindrecord(writer), Encoded::Mindrecord(records)) => writer.append(records),
+            (Sink::Mindrecord(writer), Encoded::Mindrecord(records)) => {
+                writer.append(records).map(|()| Backlog::default())
+            }
             _ => Err(Error::Internal("a row group was encoded for another format".into())),
         }
     }

@@ -1,6 +1,8 @@
 //! Appending column chunks to a Parquet file, and its footer.
 
-use std::path::Path;
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parquet::basic::{CompressionCodec, Encoding};
@@ -11,9 +13,9 @@ use parquet::file::metadata::{
 use parquet::schema::types::SchemaDescPtr;
 
 use super::{Chunk, MAX_GROUP_ROWS, schema};
-use crate::error::{Error, Result};
+use crate::checksum::{Backlog, Checksum};
+use crate::error::{AtPath, Error, Result};
 use crate::recipe::Compression;
-use crate::shard::digest::HashedFile;
 use crate::shard::{BatchSlice, ColumnSpec, ColumnType, FileDigest};
 
 /// Row groups are numbered in 16 bits.
@@ -43,19 +45,27 @@ impl Layout {
 }
 
 pub(in crate::shard) struct Writer {
-    file: HashedFile,
+    file: BufWriter<File>,
+    path: PathBuf,
+    checksum: Checksum,
     layout: Layout,
     groups: Vec<RowGroupMetaData>,
 }
 
 impl Writer {
     pub fn create(path: &Path, layout: Layout) -> Result<Self> {
-        let mut file = HashedFile::create(path, 0)?;
-        file.write(b"PAR1")?;
-        Ok(Self { file, layout, groups: Vec::new() })
+        let (file, checksum) = (BufWriter::new(File::create(path).at(path)?), Checksum::default());
+        let mut writer = Self { file, path: path.to_owned(), checksum, layout, groups: Vec::new() };
+        writer.write(b"PAR1")?;
+        Ok(writer)
     }
 
-    pub fn append(&mut self, chunks: &[Chunk], rows: usize) -> Result<()> {
+    fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.checksum.update(bytes);
+        self.file.write_all(bytes).at(&self.path)
+    }
+
+    pub fn append(&mut self, chunks: &[Chunk], rows: usize) -> Result<Backlog> {
         let codec = match self.layout.compression {
             Compression::None => CompressionCodec::UNCOMPRESSED,
             Compression::Snappy => CompressionCodec::SNAPPY,
@@ -64,28 +74,28 @@ impl Writer {
         let mut group = RowGroupMetaData::builder(self.layout.schema.clone())
             .set_num_rows(rows as i64)
             .set_ordinal(self.groups.len() as i32)
-            .set_file_offset(self.file.position() as i64);
+            .set_file_offset(self.bytes() as i64);
         let mut uncompressed_total = 0;
-        for (chunk, leaf) in chunks.iter().zip(self.layout.schema.columns()) {
+        for (chunk, leaf) in chunks.iter().zip(self.layout.schema.clone().columns()) {
             let uncompressed = (chunk.header.len() + chunk.uncompressed_body) as i64;
             uncompressed_total += uncompressed;
             let column = ColumnChunkMetaData::builder(leaf.clone())
                 .set_compression_codec(codec)
                 .set_encodings(vec![Encoding::RLE, chunk.encoding])
                 .set_num_values(chunk.levels as i64)
-                .set_data_page_offset(self.file.position() as i64)
+                .set_data_page_offset(self.bytes() as i64)
                 .set_total_compressed_size(chunk.bytes() as i64)
                 .set_total_uncompressed_size(uncompressed);
             group = group.add_column_metadata(column.build().map_err(internal)?);
-            self.file.write(&chunk.header)?;
-            self.file.write(&chunk.body)?;
+            self.write(&chunk.header)?;
+            self.write(&chunk.body)?;
         }
         self.groups.push(group.set_total_byte_size(uncompressed_total).build().map_err(internal)?);
-        Ok(())
+        Ok(self.checksum.backlog())
     }
 
     pub fn bytes(&self) -> u64 {
-        self.file.position()
+        self.checksum.count()
     }
 
     pub fn is_full(&self) -> bool {
@@ -95,13 +105,18 @@ impl Writer {
     pub fn finish(mut self) -> Result<FileDigest> {
         let rows = self.groups.iter().map(RowGroupMetaData::num_rows).sum();
         let created_by = concat!("shardwright version ", env!("CARGO_PKG_VERSION"));
-        let about = FileMetaData::new(1, rows, Some(created_by.into()), None, self.layout.schema, None);
+        let about =
+            FileMetaData::new(1, rows, Some(created_by.into()), None, self.layout.schema.clone(), None);
         let mut footer = Vec::new();
-        ParquetMetaDataWriter::new(&mut footer, &ParquetMetaData::new(about, self.groups))
-            .finish()
-            .map_err(internal)?;
-        self.file.write(&footer)?;
-        self.file.finish(&[])
+        ParquetMetaDataWriter::new(
+            &mut footer,
+            &ParquetMetaData::new(about, std::mem::take(&mut self.groups)),
+        )
+        .finish()
+        .map_err(internal)?;
+        self.write(&footer)?;
+        self.file.flush().and_then(|()| self.file.get_ref().sync_all()).at(&self.path)?;
+        Ok(FileDigest { bytes: self.checksum.count(), checksum: self.checksum.finish() })
     }
 }
 

@@ -1,0 +1,152 @@
+//! The BLAKE3 checksum of a stream, with the hashing left to any threads that take it up.
+//!
+//! BLAKE3 is a binary tree, so aligned pieces of the stream can be hashed in any order and merged later.
+
+use std::collections::VecDeque;
+use std::io::{self, Write};
+use std::sync::{Arc, LazyLock};
+
+use blake3::Hasher;
+use blake3::hazmat::{ChainingValue, HasherExt, Mode, merge_subtrees_non_root, merge_subtrees_root};
+
+/// A power of two, as a subtree's size must be.
+const PIECE_BYTES: usize = 64 << 10;
+/// Past this, whoever adds bytes hashes the oldest piece if nobody has.
+const MOST_WAITING: usize = 64;
+
+/// The first thread to ask for its value hashes its bytes, and frees them.
+type Piece = Arc<LazyLock<ChainingValue, Box<dyn FnOnce() -> ChainingValue + Send>>>;
+
+/// Hashing that any thread may do. Dropping it only leaves the work to the owner of the checksum.
+#[derive(Default)]
+pub(crate) struct Backlog(Vec<Piece>);
+
+impl Backlog {
+    pub fn hash(self) {
+        for piece in &self.0 {
+            LazyLock::force(piece);
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Checksum {
+    /// The roots of the whole subtrees over the first `merged` pieces, largest first.
+    subtrees: Vec<ChainingValue>,
+    merged: u64,
+    waiting: VecDeque<Piece>,
+    /// How many of the last waiting pieces have been in no backlog.
+    unclaimed: usize,
+    /// It becomes a piece only when more follows, since the root of the tree is hashed differently.
+    tail: Vec<u8>,
+}
+
+fn subtree(offset: u64, bytes: &[u8]) -> ChainingValue {
+    Hasher::new().set_input_offset(offset).update(bytes).finalize_non_root()
+}
+
+impl Checksum {
+    /// The bytes so far.
+    pub fn count(&self) -> u64 {
+        self.tail_offset() + self.tail.len() as u64
+    }
+
+    fn tail_offset(&self) -> u64 {
+        (self.merged + self.waiting.len() as u64) * PIECE_BYTES as u64
+    }
+
+    pub fn update(&mut self, mut bytes: &[u8]) {
+        while !bytes.is_empty() {
+            if self.tail.len() == PIECE_BYTES {
+                self.queue_tail();
+            }
+            let (inside, rest) = bytes.split_at(bytes.len().min(PIECE_BYTES - self.tail.len()));
+            self.tail.extend_from_slice(inside);
+            bytes = rest;
+        }
+    }
+
+    fn queue_tail(&mut self) {
+        if self.waiting.len() == MOST_WAITING {
+            self.merge_oldest();
+        }
+        let offset = self.tail_offset();
+        let bytes = std::mem::replace(&mut self.tail, Vec::with_capacity(PIECE_BYTES));
+        self.waiting.push_back(Arc::new(LazyLock::new(Box::new(move || subtree(offset, &bytes)))));
+        self.unclaimed = self.waiting.len().min(self.unclaimed + 1);
+    }
+
+    fn merge_oldest(&mut self) {
+        let Some(piece) = self.waiting.pop_front() else { return };
+        self.merged += 1;
+        let joined = self.subtrees.drain(self.subtrees.len() - self.merged.trailing_zeros() as usize..);
+        let root = joined.rfold(**piece, |right, left| merge_subtrees_non_root(&left, &right, Mode::Hash));
+        self.subtrees.push(root);
+    }
+
+    /// The hashing that has come up since the last call.
+    pub fn backlog(&mut self) -> Backlog {
+        let first = self.waiting.len() - std::mem::take(&mut self.unclaimed);
+        Backlog(self.waiting.range(first..).cloned().collect())
+    }
+
+    /// In hexadecimal.
+    pub fn finish(mut self) -> String {
+        while !self.waiting.is_empty() {
+            self.merge_oldest();
+        }
+        let Some((first, others)) = self.subtrees.split_first() else {
+            return blake3::hash(&self.tail).to_string();
+        };
+        let merge = |right, left| merge_subtrees_non_root(left, &right, Mode::Hash);
+        let right = others.iter().rfold(subtree(self.tail_offset(), &self.tail), merge);
+        merge_subtrees_root(first, &right, Mode::Hash).to_string()
+    }
+}
+
+impl Write for Checksum {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.update(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(40))]
+
+        #[test]
+        fn it_is_blake3_whoever_does_the_hashing(
+            writes in prop::collection::vec(
+                (prop_oneof![0..3usize, 60..80usize], prop_oneof![Just(0), 0..PIECE_BYTES], 0..3u8),
+                0..5,
+            ),
+        ) {
+            let (mut checksum, mut plain) = (Checksum::default(), Hasher::new());
+            std::thread::scope(|scope| {
+                for (pieces, more, helper) in writes {
+                    let mut bytes = vec![0; pieces * PIECE_BYTES + more];
+                    plain.finalize_xof().fill(&mut bytes);
+                    plain.update(&bytes);
+                    checksum.update(&bytes);
+                    assert!(checksum.waiting.len() <= MOST_WAITING);
+                    if helper > 0 {
+                        let backlog = checksum.backlog();
+                        scope.spawn(move || (helper == 1).then(|| backlog.hash()));
+                    }
+                }
+            });
+            prop_assert_eq!(checksum.count(), plain.count());
+            prop_assert_eq!(checksum.finish(), plain.finalize().to_string());
+        }
+    }
+}
