@@ -161,6 +161,7 @@ impl Numbering for Hashing {
     }
 
     fn write(&mut self, row: &[u32], lexer: &Lexer, orders: usize, out: &mut Vec<i32>, _: &mut [Entries]) {
+        self.items.reserve_exact((TAGS.len() + lexer.room()).saturating_sub(self.items.len()));
         let unseen = self.items.len()..TAGS.len() + lexer.symbols();
         self.items.extend(unseen.map(|item| HashedToken::new(text_of(item, lexer).as_bytes())));
         self.row.fill(&self.items, row);

@@ -21,9 +21,16 @@ const SNAPPY_MAX_RATIO: usize = 22;
 pub(in crate::shard) struct Chunk {
     pub(super) header: Vec<u8>,
     pub(super) body: Vec<u8>,
-    pub(super) uncompressed_body: usize,
-    pub(super) levels: usize,
-    pub(super) encoding: Encoding,
+    pub(super) outline: ChunkOutline,
+}
+
+/// What the footer says of a chunk. The crate's own record of it is twenty times as large.
+#[derive(Clone, Copy)]
+pub(super) struct ChunkOutline {
+    pub bytes: u32,
+    pub uncompressed_bytes: u32,
+    pub levels: i32,
+    pub encoding: Encoding,
 }
 
 impl Chunk {
@@ -48,7 +55,10 @@ impl Chunk {
         let (uncompressed_size, level_count) = (fit(uncompressed_body)?, fit(levels)?);
         let body = compress(body, compression).map_err(|error| Error::Internal(error.to_string()))?;
         let header = page_header(uncompressed_size, fit(body.len())?, level_count, encoding);
-        Ok(Self { header, body, uncompressed_body, levels, encoding })
+        let [bytes, uncompressed_bytes] =
+            [body.len(), uncompressed_body].map(|size| (header.len() + size) as u32);
+        let outline = ChunkOutline { bytes, uncompressed_bytes, levels: level_count, encoding };
+        Ok(Self { header, body, outline })
     }
 }
 

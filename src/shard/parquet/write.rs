@@ -12,6 +12,7 @@ use parquet::file::metadata::{
 };
 use parquet::schema::types::SchemaDescPtr;
 
+use super::page::ChunkOutline;
 use super::{Chunk, MAX_GROUP_ROWS, schema};
 use crate::checksum::{Backlog, Checksum};
 use crate::error::{AtPath, Error, Result};
@@ -42,6 +43,32 @@ impl Layout {
         let chunk = |(column, &kind)| Chunk::encode(rows, column, kind, self.compression);
         self.kinds.iter().enumerate().map(chunk).collect()
     }
+
+    fn describe(&self, ordinal: i32, group: &Group) -> Result<RowGroupMetaData, ParquetError> {
+        let codec = match self.compression {
+            Compression::None => CompressionCodec::UNCOMPRESSED,
+            Compression::Snappy => CompressionCodec::SNAPPY,
+            Compression::Zstd => CompressionCodec::ZSTD,
+        };
+        let mut offset = group.offset as i64;
+        let mut about = RowGroupMetaData::builder(self.schema.clone())
+            .set_num_rows(group.rows as i64)
+            .set_ordinal(ordinal)
+            .set_file_offset(offset)
+            .set_total_byte_size(group.chunks.iter().map(|chunk| i64::from(chunk.uncompressed_bytes)).sum());
+        for (chunk, leaf) in group.chunks.iter().zip(self.schema.columns()) {
+            let column = ColumnChunkMetaData::builder(leaf.clone())
+                .set_compression_codec(codec)
+                .set_encodings(vec![Encoding::RLE, chunk.encoding])
+                .set_num_values(chunk.levels.into())
+                .set_data_page_offset(offset)
+                .set_total_compressed_size(chunk.bytes.into())
+                .set_total_uncompressed_size(chunk.uncompressed_bytes.into());
+            about = about.add_column_metadata(column.build()?);
+            offset += i64::from(chunk.bytes);
+        }
+        about.build()
+    }
 }
 
 pub(in crate::shard) struct Writer {
@@ -49,7 +76,14 @@ pub(in crate::shard) struct Writer {
     path: PathBuf,
     checksum: Checksum,
     layout: Layout,
-    groups: Vec<RowGroupMetaData>,
+    groups: Vec<Group>,
+}
+
+/// A row group that has been written.
+struct Group {
+    offset: u64,
+    rows: usize,
+    chunks: Vec<ChunkOutline>,
 }
 
 impl Writer {
@@ -66,31 +100,12 @@ impl Writer {
     }
 
     pub fn append(&mut self, chunks: &[Chunk], rows: usize) -> Result<Backlog> {
-        let codec = match self.layout.compression {
-            Compression::None => CompressionCodec::UNCOMPRESSED,
-            Compression::Snappy => CompressionCodec::SNAPPY,
-            Compression::Zstd => CompressionCodec::ZSTD,
-        };
-        let mut group = RowGroupMetaData::builder(self.layout.schema.clone())
-            .set_num_rows(rows as i64)
-            .set_ordinal(self.groups.len() as i32)
-            .set_file_offset(self.bytes() as i64);
-        let mut uncompressed_total = 0;
-        for (chunk, leaf) in chunks.iter().zip(self.layout.schema.clone().columns()) {
-            let uncompressed = (chunk.header.len() + chunk.uncompressed_body) as i64;
-            uncompressed_total += uncompressed;
-            let column = ColumnChunkMetaData::builder(leaf.clone())
-                .set_compression_codec(codec)
-                .set_encodings(vec![Encoding::RLE, chunk.encoding])
-                .set_num_values(chunk.levels as i64)
-                .set_data_page_offset(self.bytes() as i64)
-                .set_total_compressed_size(chunk.bytes() as i64)
-                .set_total_uncompressed_size(uncompressed);
-            group = group.add_column_metadata(column.build().map_err(internal)?);
+        let outlines = chunks.iter().map(|chunk| chunk.outline).collect();
+        self.groups.push(Group { offset: self.bytes(), rows, chunks: outlines });
+        for chunk in chunks {
             self.write(&chunk.header)?;
             self.write(&chunk.body)?;
         }
-        self.groups.push(group.set_total_byte_size(uncompressed_total).build().map_err(internal)?);
         Ok(self.checksum.backlog())
     }
 
@@ -103,17 +118,16 @@ impl Writer {
     }
 
     pub fn finish(mut self) -> Result<FileDigest> {
-        let rows = self.groups.iter().map(RowGroupMetaData::num_rows).sum();
+        let groups = (0..).zip(&self.groups).map(|(ordinal, group)| self.layout.describe(ordinal, group));
+        let groups: Vec<_> = groups.collect::<Result<_, _>>().map_err(internal)?;
+        let rows = groups.iter().map(RowGroupMetaData::num_rows).sum();
         let created_by = concat!("shardwright version ", env!("CARGO_PKG_VERSION"));
         let about =
             FileMetaData::new(1, rows, Some(created_by.into()), None, self.layout.schema.clone(), None);
         let mut footer = Vec::new();
-        ParquetMetaDataWriter::new(
-            &mut footer,
-            &ParquetMetaData::new(about, std::mem::take(&mut self.groups)),
-        )
-        .finish()
-        .map_err(internal)?;
+        ParquetMetaDataWriter::new(&mut footer, &ParquetMetaData::new(about, groups))
+            .finish()
+            .map_err(internal)?;
         self.write(&footer)?;
         self.file.flush().and_then(|()| self.file.get_ref().sync_all()).at(&self.path)?;
         Ok(FileDigest { bytes: self.checksum.count(), checksum: self.checksum.finish() })

@@ -138,6 +138,11 @@ impl Lexer {
         self.symbols.len()
     }
 
+    /// How many symbols it has room for. A stage that keeps something for each does well to take as much.
+    pub fn room(&self) -> usize {
+        self.symbols.room()
+    }
+
     /// Forgets the later tokens if memory is past the budget, and tells whether it did. What came early tends
     /// to come often.
     pub fn trim(&mut self) -> bool {
@@ -149,6 +154,9 @@ impl Lexer {
             self.symbols.truncate(kept, MAX_SYMBOLS);
             self.cache.forget_from(kept);
             self.scratch = Scratch::default();
+        } else if self.symbols.len() > MAX_SYMBOLS / 4 {
+            // One last step of growth, since each leaves a hole that the allocator seldom fills.
+            self.symbols.make_room(MAX_SYMBOLS / 8 * 9);
         }
         over_budget
     }

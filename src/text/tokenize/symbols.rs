@@ -77,6 +77,18 @@ impl Symbols {
         token
     }
 
+    pub fn room(&self) -> usize {
+        self.bounds.capacity() - 1
+    }
+
+    /// Makes room for `room` symbols of ordinary length in all.
+    pub fn make_room(&mut self, room: usize) {
+        let more = room.saturating_sub(self.len());
+        self.bounds.reserve_exact(more);
+        self.texts.reserve_exact((10 * room).saturating_sub(self.texts.len()));
+        self.table.reserve(more, |&(_, hash)| widen(hash));
+    }
+
     /// The number of symbols whose texts fit in the first `bytes`.
     pub fn within(&self, bytes: usize) -> usize {
         self.bounds.partition_point(|bound| *bound <= bytes) - 1
