@@ -28,6 +28,8 @@ pub(crate) struct IdMap {
     /// For a composite table: `width` ids for each entry.
     pub parts: Vec<i32>,
     pub width: usize,
+    /// The hash that the vocabulary has for each of the block's words.
+    word_hashes: Vec<u32>,
     /// What is missing, if it has been made ready for `admit`.
     pending: Option<Pending>,
 }
@@ -136,8 +138,9 @@ impl Vocabulary {
         let mut map = IdMap { ids: vec![MISSING; entries.len()], ..IdMap::default() };
         let grams = {
             let index = read(&self.index);
-            for (entry, number) in entries.word_entries().iter().zip(index.words.find_all(entries.word_set()))
-            {
+            map.word_hashes = index.words.hash_all(entries.word_set());
+            let numbers = index.words.find_all(entries.word_set(), &map.word_hashes);
+            for (entry, number) in entries.word_entries().iter().zip(numbers) {
                 map.ids[*entry as usize] = index.word_ids.id(number);
             }
             index.grams.clone()
@@ -217,7 +220,7 @@ impl Index {
     /// Adds the pending words and returns their numbers. `map` gets the ids of those that are not new.
     fn add_words(&mut self, entries: &Entries, pending: &Pending, map: &mut IdMap) -> Vec<u32> {
         let mut numbers: Vec<u32> = pending.words().map(|(_, number)| number).collect();
-        self.words.add_all(entries.word_set(), &mut numbers);
+        self.words.add_all(entries.word_set(), &map.word_hashes, &mut numbers);
         for ((entry, _), number) in pending.words().zip(&numbers) {
             map.ids[entry as usize] = self.word_ids.id(*number);
         }

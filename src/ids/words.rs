@@ -78,9 +78,13 @@ impl Words {
         self.find_hashed(key, self.hash(key))
     }
 
+    /// The hash here of each of `other`'s keys.
+    pub fn hash_all(&self, other: &Self) -> Vec<u32> {
+        other.keys.rows().map(|key| self.hash(key)).collect()
+    }
+
     /// The number here of each of `other`'s keys, in order, or `u32::MAX`.
-    pub fn find_all(&self, other: &Self) -> Vec<u32> {
-        let hashes: Vec<u32> = other.keys.rows().map(|key| self.hash(key)).collect();
+    pub fn find_all(&self, other: &Self, hashes: &[u32]) -> Vec<u32> {
         let likely = |at: usize| {
             prefetch_index(&self.slots, self.home(hashes[(at + AHEAD).min(hashes.len() - 1)]));
             self.slots[self.probe(hashes[at], |_| true)].held.wrapping_sub(1)
@@ -106,8 +110,8 @@ impl Words {
     }
 
     /// Adds these of `other`'s keys, and replaces each number with the one it has here.
-    pub fn add_all(&mut self, other: &Self, numbers: &mut [u32]) {
-        let hashes: Vec<u32> = numbers.iter().map(|number| self.hash(other.key(*number))).collect();
+    pub fn add_all(&mut self, other: &Self, hashes: &[u32], numbers: &mut [u32]) {
+        let hashes: Vec<u32> = numbers.iter().map(|number| hashes[*number as usize]).collect();
         let slots = ((self.len() + numbers.len()) / 3 * 4).next_power_of_two();
         if slots > self.slots.len() {
             self.resize(slots);
