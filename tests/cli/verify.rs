@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use serde_json::{Value, json};
-use shardwright::Dataset;
+use shardwright::{Dataset, LoaderOptions, Values};
 
 use crate::common::{Compiled, Site};
 use crate::decode::WORDS;
@@ -76,8 +76,8 @@ fn a_manifest_that_disagrees_is_found_out() {
 /// Never regenerate these: they stand for the datasets that users already have.
 #[test]
 fn datasets_of_format_version_1_stay_readable() {
-    for format in ["parquet", "mindrecord"] {
-        let dataset = Dataset::open(Path::new("tests/data/v1").join(format)).unwrap();
+    for name in ["parquet", "mindrecord", "kept-text"] {
+        let dataset = Dataset::open(Path::new("tests/data/v1").join(name)).unwrap();
         dataset.verify().unwrap();
         assert_eq!(dataset.rows("train"), Some(6));
         assert_eq!(dataset.classes("label").unwrap(), ["positive", "negative"]);
@@ -86,4 +86,12 @@ fn datasets_of_format_version_1_stay_readable() {
             [2, 3, 4, 1, 15, 16, 17, 1, 1]
         );
     }
+}
+
+#[test]
+fn kept_text_of_format_version_1_stays_readable() {
+    let dataset = Dataset::open("tests/data/v1/kept-text").unwrap();
+    let batch = dataset.loader("train", &LoaderOptions::default()).unwrap().next().unwrap().unwrap();
+    let titles = ["Good kettle", "Broken fan", "Soft towels", "Bad shelf", "Bright lamp", "Hot charger"];
+    assert_eq!(batch.get("title").unwrap().values, Values::Text(titles.map(String::from).into()));
 }
