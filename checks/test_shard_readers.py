@@ -101,6 +101,24 @@ def test_parquet_opens_with_no_options(reader, parquet, corpus):
         assert in_row_order(record for record in records if record["split"] == split) == rows
 
 
+@pytest.mark.parametrize("reader", READERS)
+def test_rare_large_values_among_equal_ones_are_read(reader, tmp_path):
+    """Such columns are packed with deltas that wrap around."""
+    dice = random.Random(2)
+    rare = [(2**31 - 1, "y" * 300), (70_000, "ü"), (1, "z" * 70_000)]
+    cells = [dice.choice(rare) if dice.random() < 0.01 else (0, "") for _ in range(5000)]
+    source = write_csv(tmp_path / "in.csv", [(label, "w1é", note) for label, note in cells])
+    result = run_compile(tmp_path / "out", source, "--keep", "note")
+    assert result.returncode == 0, result.stderr
+    assert [row[2:4] for row in in_row_order(READERS[reader](tmp_path / "out/data"))] == cells
+
+
+def test_pyarrow_reads_text_as_categories(parquet):
+    notes = pq.read_table(parquet / "data", read_dictionary=["note"])["note"]
+    assert pa.types.is_dictionary(notes.type)
+    assert set(notes.to_pylist()) == {"", "ü" * 3, "ü" * 1500}
+
+
 def test_parquet_types_are_the_usual_ones(parquet):
     schema = pq.read_table(parquet / "data").schema
     types = [pa.list_(pa.int32()), pa.int32(), pa.int32(), pa.string(), pa.int64()]

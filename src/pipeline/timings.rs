@@ -9,7 +9,7 @@ use crate::sync::lock;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Step {
     Read,
-    /// Of inputs and of Parquet files.
+    /// Of text inputs and of Parquet output.
     Checksum,
     Scan,
     LookUp,

@@ -92,13 +92,12 @@ fn put_block(values: &[i32; BLOCK + 1], miniblocks: usize, arithmetic: Arithmeti
     }
 }
 
-/// Decodes these ascending parts of a page that should hold `count` values, end to end. `input` moves
-/// past the last block that was needed.
-pub(super) fn decode(input: &mut &[u8], count: usize, parts: &[Range<usize>]) -> Option<Vec<i32>> {
+/// Decodes these ascending parts of a page that should hold `count` values, end to end.
+pub(super) fn decode(mut input: &[u8], count: usize, parts: &[Range<usize>]) -> Option<Vec<i32>> {
     for expected in [BLOCK, MINIBLOCKS, count] {
-        (varint::take(input)? == expected as u64).then_some(())?;
+        (varint::take(&mut input)? == expected as u64).then_some(())?;
     }
-    let mut last = varint::take_signed(input)?;
+    let mut last = varint::take_signed(&mut input)?;
     let smallest_block = 1 + MINIBLOCKS;
     (count / BLOCK <= input.len() / smallest_block + 1).then_some(())?;
 
@@ -112,7 +111,7 @@ pub(super) fn decode(input: &mut &[u8], count: usize, parts: &[Range<usize>]) ->
                     .step_by(16)
                     .for_each(|ahead| prefetch_index(&values, values.len() + ahead));
                 held = held.end..count.min(held.end + BLOCK);
-                last = take_block(input, last, &mut block[..held.len().next_multiple_of(MINIBLOCK)])?;
+                last = take_block(&mut input, last, &mut block[..held.len().next_multiple_of(MINIBLOCK)])?;
             }
             let stop = end.min(held.end);
             values.extend_from_slice(block.get(start.checked_sub(held.start)?..stop - held.start)?);
@@ -222,7 +221,7 @@ mod tests {
             cuts.sort_unstable();
             let parts: Vec<_> = cuts.as_chunks().0.iter().map(|[start, end]| *start..*end).collect();
             let expected = parts.iter().flat_map(|part| values[part.clone()].to_vec()).collect();
-            prop_assert_eq!(decode(&mut &page[..], values.len(), &parts), Some(expected));
+            prop_assert_eq!(decode(&page, values.len(), &parts), Some(expected));
         }
     }
 }

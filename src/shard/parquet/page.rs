@@ -75,18 +75,13 @@ fn put_column(
     if kind != ColumnType::Int32List {
         levels::put_scalars(level_count, out);
     }
-    let (mut int32, mut int64, mut lengths, mut runs_of_text) =
-        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let (mut int32, mut int64, mut lengths) = (Vec::new(), Vec::new(), Vec::new());
     for slice in rows {
         let range = slice.rows.clone();
         match &slice.batch.columns[column] {
             Column::Int32(values) => int32.push(&values[range]),
             Column::Int64(values) => int64.extend_from_slice(&values[range]),
             Column::Float32(values) => out.extend(values[range].iter().flat_map(|value| value.to_le_bytes())),
-            Column::Text(texts) if packed => {
-                runs_of_text.push(&texts.values[texts.span(range.clone())]);
-                lengths.extend(range.map(|row| texts.span(row..row + 1).len()));
-            }
             Column::Text(texts) => {
                 out.reserve(texts.span(range.clone()).len() + 4 * range.len());
                 for text in range.map(|row| texts.row(row)) {
@@ -104,13 +99,6 @@ fn put_column(
         level_count = levels::put_lists(&lengths, out);
     }
 
-    if kind == ColumnType::Text && !lengths.is_empty() {
-        let lengths: Vec<i32> = lengths.iter().map(|&length| length as i32).collect();
-        delta::encode(&[&lengths], Arithmetic::Wrapping32, out);
-        out.reserve(runs_of_text.iter().map(|run| run.len()).sum());
-        runs_of_text.into_iter().for_each(|run| out.extend_from_slice(run));
-        return (level_count, Encoding::DELTA_LENGTH_BYTE_ARRAY);
-    }
     if packed && int32.iter().any(|run| !run.is_empty()) {
         delta::encode(&int32, Arithmetic::Wrapping32, out);
         return (level_count, Encoding::DELTA_BINARY_PACKED);
@@ -208,23 +196,15 @@ pub(super) fn decode(
             Some(Column::Int64(int32(page, rows)?.into_iter().map(i64::from).collect()))
         }
         (ColumnType::Float32, Encoding::PLAIN) => plain(page, rows, f32::from_le_bytes).map(Column::Float32),
-        (ColumnType::Text, Encoding::PLAIN) => plain_texts(page, rows).filter(is_utf8).map(Column::Text),
-        (ColumnType::Text, Encoding::DELTA_LENGTH_BYTE_ARRAY) => {
-            packed_texts(page, rows).filter(is_utf8).map(Column::Text)
-        }
+        (ColumnType::Text, Encoding::PLAIN) => texts(page, rows).map(Column::Text),
         _ => None,
     }
 }
 
 /// These ascending parts of `count` values, end to end.
-fn int32_parts(
-    mut page: &[u8],
-    encoding: Encoding,
-    count: usize,
-    parts: &[Range<usize>],
-) -> Option<Vec<i32>> {
+fn int32_parts(page: &[u8], encoding: Encoding, count: usize, parts: &[Range<usize>]) -> Option<Vec<i32>> {
     match (encoding, page.as_chunks()) {
-        (Encoding::DELTA_BINARY_PACKED, _) => delta::decode(&mut page, count, parts),
+        (Encoding::DELTA_BINARY_PACKED, _) => delta::decode(page, count, parts),
         (Encoding::PLAIN, (stored, [])) if stored.len() == count => {
             let mut values = Vec::with_capacity(parts.iter().map(Range::len).sum());
             for part in parts {
@@ -241,27 +221,12 @@ fn plain<T, const SIZE: usize>(page: &[u8], count: usize, read: impl Fn([u8; SIZ
     (values.len() == count && rest.is_empty()).then(|| values.iter().copied().map(read).collect())
 }
 
-fn plain_texts(mut page: &[u8], rows: usize) -> Option<Ragged<u8>> {
+fn texts(mut page: &[u8], rows: usize) -> Option<Ragged<u8>> {
     let text_bytes = page.len().checked_sub(4 * rows)?;
     let mut texts = Ragged { values: Vec::with_capacity(text_bytes), ends: Vec::with_capacity(rows) };
     for _ in 0..rows {
         texts.push(levels::take_prefixed(&mut page)?);
     }
-    page.is_empty().then_some(texts)
-}
-
-fn packed_texts(mut page: &[u8], rows: usize) -> Option<Ragged<u8>> {
-    let mut end = 0usize;
-    let add = |length: i32| {
-        end = end.checked_add(length.try_into().ok()?)?;
-        Some(end)
-    };
-    let lengths = delta::decode(&mut page, rows, slice::from_ref(&(0..rows)))?;
-    let ends = lengths.into_iter().map(add).collect::<Option<_>>()?;
-    (end == page.len()).then(|| Ragged { values: page.to_vec(), ends })
-}
-
-fn is_utf8(texts: &Ragged<u8>) -> bool {
-    simdutf8::basic::from_utf8(&texts.values)
-        .is_ok_and(|whole| texts.ends.iter().all(|&end| whole.is_char_boundary(end)))
+    let whole = simdutf8::basic::from_utf8(&texts.values).ok()?;
+    (page.is_empty() && texts.ends.iter().all(|&end| whole.is_char_boundary(end))).then_some(texts)
 }
