@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -46,11 +46,24 @@ def run(command: Command) -> Run:
     return Run(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, size / 1e6, messages)
 
 
-def alternate(commands: Mapping[str, Command], runs: int) -> dict[str, Run]:
-    """The median run of each command. They take turns, so that a slow minute hits all alike."""
+def take_turns(commands: Mapping[str, Command], runs: int) -> dict[str, list[Run]]:
+    """The runs of each command. They take turns, so that a slow minute hits all alike."""
     rounds = [{name: run(command) for name, command in commands.items()} for _ in range(runs)]
-    medians = {name: statistics.median_low(round[name].seconds for round in rounds) for name in commands}
-    return {name: next(r[name] for r in rounds if r[name].seconds == medians[name]) for name in commands}
+    return {name: [round[name] for round in rounds] for name in commands}
+
+
+def median(runs: Sequence[Run]) -> Run:
+    """The median of each figure."""
+    return replace(
+        runs[0],
+        seconds=statistics.median(run.seconds for run in runs),
+        cpu_seconds=statistics.median(run.cpu_seconds for run in runs),
+        peak_mib=statistics.median(run.peak_mib for run in runs),
+    )
+
+
+def alternate(commands: Mapping[str, Command], runs: int) -> dict[str, Run]:
+    return {name: median(made) for name, made in take_turns(commands, runs).items()}
 
 
 def compile_command(source: Path, *flags: str) -> Command:

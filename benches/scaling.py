@@ -3,9 +3,22 @@
 import argparse
 import json
 import re
+import statistics
 from pathlib import Path
 
-from measure import BINARY, ROOT, Run, alternate, compile_command, imdb_pair, print_table, run, scratch
+from measure import (
+    BINARY,
+    ROOT,
+    Run,
+    alternate,
+    compile_command,
+    imdb_pair,
+    median,
+    print_table,
+    run,
+    scratch,
+    take_turns,
+)
 
 HASH = ("--hash", "10000000")
 SERIAL = ("read", "link", "route", "append_busiest_bucket", "append_vocabulary")
@@ -24,12 +37,15 @@ def ten_times(pair: Path) -> Path:
     return larger
 
 
-def steps(timed: Run) -> dict[str, float]:
-    return json.loads(timed.stderr.split("timings: ")[1])
+def steps(runs: list[Run]) -> dict[str, float]:
+    """The median seconds of each step."""
+    reports = [json.loads(timed.stderr.split("timings: ")[1]) for timed in runs]
+    return {step: statistics.median(report[step] for report in reports) for step in reports[0]}
 
 
-def print_steps(runs: dict[str, Run]) -> None:
-    times = {name: steps(timed) for name, timed in runs.items()}
+def print_steps(made: dict[str, list[Run]]) -> None:
+    times = {name: steps(runs) for name, runs in made.items()}
+    runs = {name: median(runs) for name, runs in made.items()}
     names = sorted({step for seconds in times.values() for step in seconds})
     rows = [[step, *(f"{seconds.get(step, 0) * 1000:.0f}" for seconds in times.values())] for step in names]
     rows.append(["all CPU time", *(f"{timed.cpu_seconds * 1000:.0f}" for timed in runs.values())])
@@ -53,8 +69,9 @@ def main() -> None:
                 "two": compile_command(pair, *flags, "--threads", "2", "--timings"),
                 "larger": compile_command(larger, *flags, "--threads", "2"),
             }
-            one, two, large = alternate(commands, runs).values()
-            timed[name] = two
+            turns = take_turns(commands, runs)
+            one, two, large = map(median, turns.values())
+            timed[name] = turns["two"]
             speed_up, growth = one.seconds / two.seconds, large.seconds / two.seconds
             rows.append(
                 [name, f"{speed_up:.2f}×", f"{growth:.1f}×", f"{two.peak_mib:.0f}", f"{large.peak_mib:.0f}"]
