@@ -13,7 +13,7 @@ use crate::error::{AtPath, Error, Result};
 use crate::storage::{BlockCache, Location, Object, storage_failure};
 use crate::sync::lock;
 
-/// Reads come in multiples of this.
+/// Reads come in multiples of this, so that a request for a few bytes is not a system call of its own.
 pub(super) const READ_UNIT: usize = 16 << 10;
 const BUFFER_BYTES: usize = 8 * READ_UNIT;
 

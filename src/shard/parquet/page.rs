@@ -35,7 +35,7 @@ pub(super) struct ChunkOutline {
 
 impl Chunk {
     pub fn bytes(&self) -> usize {
-        self.header.len() + self.body.len()
+        self.outline.bytes as usize
     }
 
     pub(super) fn encode(
