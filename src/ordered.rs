@@ -1,13 +1,12 @@
 //! Delivery in order, which channels do not give: items are made on any thread, and taken by their numbers.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{Ordering, fence};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::atomic::Ordering;
 
 use crossbeam_channel::{Receiver, Sender, unbounded};
 
 use crate::Result;
-use crate::sync::lock;
+use crate::sync::{Mutex, MutexGuard, fence, lock};
 
 /// Holds items that have come early, until those before them have been taken. Numbers start at 0.
 struct ReorderBuffer<T> {

@@ -5,16 +5,16 @@
 //! is about to need, which leaves little to the one thread that adds.
 
 use std::hint::select_unpredictable;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64};
-use std::sync::{Arc, Mutex};
 
 use prefetch_index::prefetch_index;
 use rayon::prelude::*;
 
-use super::entries::Parts;
 use super::pages::Pages;
+use super::parts::Parts;
 use crate::hot_loop::AHEAD;
+use crate::sync::{AtomicU32, AtomicU64, Mutex};
 
 /// What `find` gives for an n-gram that has no id.
 pub(super) const MISSING: u32 = u32::MAX;

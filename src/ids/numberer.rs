@@ -1,8 +1,9 @@
 //! The one step of building a vocabulary that is serial: numbering a block's new entries.
 
-use super::entries::{Entries, Parts};
+use super::entries::Entries;
 use super::grams::{Grams, MISSING};
 use super::pages::Pages;
+use super::parts::Parts;
 use super::vocabulary::IdMap;
 use crate::hot_loop::positions;
 use crate::{Error, Result};

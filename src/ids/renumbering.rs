@@ -2,8 +2,8 @@
 
 use prefetch_index::prefetch_index;
 
-use super::entries::Parts;
 use super::grams::MISSING;
+use super::parts::Parts;
 use super::vocabulary::IdMap;
 use crate::hot_loop::{AHEAD, positions};
 

@@ -2,7 +2,8 @@
 
 use std::cmp::Reverse;
 
-use super::entries::{Entries, Parts};
+use super::entries::Entries;
+use super::parts::Parts;
 use super::spelled_counts::{JOINER, Tally};
 use super::vocabulary::{Admit, BYTES_AN_ENTRY, Vocabulary};
 use crate::Result;

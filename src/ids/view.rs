@@ -5,8 +5,9 @@ use std::ops::Range;
 use prefetch_index::prefetch_index;
 
 use super::counts::Counts;
-use super::entries::{Parts, RESERVED};
+use super::entries::RESERVED;
 use super::pages::Pages;
+use super::parts::Parts;
 use super::word_ids::WordIds;
 use super::words::Words;
 use crate::batch::Ragged;

@@ -8,9 +8,10 @@ use std::sync::RwLock;
 use prefetch_index::prefetch_index;
 
 use super::counts::{Counter, Counts};
-use super::entries::{Entries, Parts, reserved_key};
+use super::entries::{Entries, reserved_key};
 use super::grams::{Grams, MISSING, Successors};
 use super::numberer::{NewEntries, Numberer};
+use super::parts::Parts;
 use super::renumbering::Renumbering;
 use super::view::View;
 use super::word_ids::WordIds;
