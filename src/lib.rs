@@ -22,6 +22,11 @@ mod encode;
 mod engine;
 mod error;
 mod fields;
+#[cfg(any(test, feature = "fuzzing"))]
+mod fuzz_input;
+#[cfg(any(test, feature = "fuzzing"))]
+#[doc(hidden)]
+pub mod fuzzing;
 mod hot_loop;
 mod ids;
 mod load;

@@ -10,6 +10,8 @@ mod conllu;
 mod decoded;
 mod entities;
 mod export;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) mod fuzz;
 mod json;
 mod locate;
 mod tags;

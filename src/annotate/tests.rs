@@ -1,15 +1,17 @@
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 
 use super::*;
 use crate::recipe::{Misaligned, TagScheme};
+use crate::testing::add_to_corpus;
 
 fn json(record: serde_json::Value) -> Annotation {
+    add_to_corpus("conll", &[3], &[record.to_string()]);
     Annotation::from_json(&record.to_string()).unwrap()
 }
 
 fn reason(record: serde_json::Value) -> String {
+    add_to_corpus("conll", &[3], &[record.to_string()]);
     Annotation::from_json(&record.to_string()).unwrap_err().to_string()
 }
 
@@ -170,7 +172,7 @@ fn divide(text: &[(char, bool, bool)], marked: impl Fn(&(char, bool, bool)) -> b
 }
 
 proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(crate::testing::seeded(256))]
 
     #[test]
     fn projectivizing_equals_the_plain_algorithm(
@@ -226,10 +228,9 @@ proptest! {
             let at = damaged.floor_char_boundary(at);
             damaged.replace_range(at..damaged.ceil_char_boundary(at + 1), &replacement);
         }
-        for mut annotation in [Annotation::from_conllu(&damaged), Annotation::from_conll(&damaged)].into_iter().flatten() {
-            annotation.projectivize().unwrap();
-            prop_assert_eq!(annotation.to_dict()["token_annotation"]["HEAD"].as_array().unwrap().len(), annotation.words().len());
-        }
+        add_to_corpus("conll", &[1], &[&damaged]);
+        let read = [Annotation::from_conllu(&damaged), Annotation::from_conll(&damaged)];
+        read.into_iter().flatten().for_each(fuzz::check_annotation);
     }
 }
 

@@ -15,6 +15,8 @@ mod document;
 mod folders;
 mod format;
 mod frame;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) mod fuzz;
 mod input;
 mod json;
 mod layout;
@@ -30,6 +32,8 @@ mod table;
 mod tests;
 mod text_file;
 mod text_head;
+#[cfg(any(test, feature = "fuzzing"))]
+mod whole_file;
 mod workbook;
 
 pub(crate) use annotated_row::TAG_KEYS;

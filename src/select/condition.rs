@@ -78,6 +78,7 @@ mod tests {
             ("a ~ (?i)^re:", &["RE: hello"], &["are: no"]),
             (r"a !~ \d", &["none", ""], &["no. 1"]),
         ] {
+            crate::testing::add_to_corpus("condition", &[], &[&[condition], kept, dropped].concat());
             let condition: Condition = condition.parse().unwrap();
             let holds = |text: &&str| failed_condition(&condition, Cell::Text(text)).is_none();
             assert!(kept.iter().all(holds) && !dropped.iter().any(holds), "{condition}");

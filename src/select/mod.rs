@@ -6,6 +6,8 @@
 mod condition;
 mod contamination;
 mod exact;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) mod fuzz;
 mod language;
 mod near;
 mod quality;

@@ -2,11 +2,15 @@
 
 mod digest;
 mod format;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) mod fuzz;
 mod megatron;
 mod mindrecord;
 mod parquet;
 mod reader;
 mod role;
+#[cfg(any(test, feature = "fuzzing"))]
+mod round_trip;
 mod sections;
 mod simd;
 mod source;

@@ -5,9 +5,9 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use ::parquet::file::reader::SerializedFileReader;
-use ::parquet::record::Field;
-
+use super::round_trip::{
+    Cell, cells, check_round_trip, every_type, read_all, read_with_parquet_crate, write,
+};
 use super::*;
 use crate::Error;
 use crate::batch::{Batch, BatchSlice, Column, ColumnSpec, ColumnType, Ragged};
@@ -61,101 +61,22 @@ impl Random {
     }
 }
 
-fn every_type() -> Vec<ColumnSpec> {
-    vec![
-        ColumnSpec::new("input_ids", ColumnType::Int32List),
-        ColumnSpec::new("source", ColumnType::Int32),
-        ColumnSpec::new("row", ColumnType::Int64),
-        ColumnSpec::new("Tags", ColumnType::Int32List),
-        ColumnSpec::new("score", ColumnType::Float32),
-        ColumnSpec::new("text", ColumnType::Text),
-    ]
-}
-
-/// Writes the batch as three groups, each of slices of `step` rows.
-fn write(codec: &ShardCodec, path: &Path, batch: &Arc<Batch>, step: usize) -> FinishedShard {
-    let slice =
-        |start: usize| BatchSlice { batch: batch.clone(), rows: start..batch.rows().min(start + step) };
-    let slices: Vec<_> = (0..batch.rows()).step_by(step).map(slice).collect();
-    let mut writer = codec.create(path).unwrap();
-    writer.append(codec.encode(&[]).unwrap()).unwrap();
-    for group in slices.chunks(slices.len() / 3 + 1) {
-        writer.append(codec.encode(group).unwrap()).unwrap();
-    }
-    writer.finish().unwrap()
-}
-
-#[derive(Debug, PartialEq)]
-enum Cell {
-    Int(i64),
-    Float(f32),
-    Text(Vec<u8>),
-    List(Vec<Cell>),
-}
-
-fn cells(batch: &Batch) -> Vec<Vec<Cell>> {
-    let cell = |column: &Column, row: usize| match column {
-        Column::Int32(values) => Cell::Int(values[row].into()),
-        Column::Int64(values) => Cell::Int(values[row]),
-        Column::Float32(values) => Cell::Float(values[row]),
-        Column::Text(texts) => Cell::Text(texts.row(row).to_vec()),
-        Column::Int32List(lists) => {
-            Cell::List(lists.row(row).iter().map(|&id| Cell::Int(id.into())).collect())
-        }
-    };
-    (0..batch.rows()).map(|row| batch.columns.iter().map(|column| cell(column, row)).collect()).collect()
-}
-
 fn read(path: &Path, format: ShardFormat) -> crate::Result<Vec<Vec<Cell>>> {
     read_all(&ShardReader::open(path, format)?)
-}
-
-fn read_all(reader: &ShardReader) -> crate::Result<Vec<Vec<Cell>>> {
-    let all: Vec<_> = (0..reader.columns().len()).collect();
-    let mut rows = Vec::new();
-    for (group, &count) in reader.group_rows().iter().enumerate() {
-        let batch = reader.read_group(group, &all)?;
-        assert!(batch.columns.iter().all(|column| column.len() == count));
-        rows.extend(cells(&batch));
-    }
-    Ok(rows)
-}
-
-fn read_with_parquet_crate(path: &Path) -> Vec<Vec<Cell>> {
-    fn cell(field: &Field) -> Cell {
-        match field {
-            Field::Int(value) => Cell::Int((*value).into()),
-            Field::Long(value) => Cell::Int(*value),
-            Field::Float(value) => Cell::Float(*value),
-            Field::Str(text) => Cell::Text(text.clone().into()),
-            Field::ListInternal(list) => Cell::List(list.elements().iter().map(cell).collect()),
-            other => panic!("unexpected {other:?}"),
-        }
-    }
-    let rows = SerializedFileReader::new(File::open(path).unwrap()).unwrap().into_iter();
-    rows.map(|row| row.unwrap().get_column_iter().map(|(_, field)| cell(field)).collect()).collect()
 }
 
 #[test]
 fn rows_read_back_for_every_integer_width_and_set_of_columns() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("shard");
-    let mut random = Random(1);
+    let mut random = Random(crate::testing::seed());
     for (format, compression) in VARIANTS {
         for bits in 0..=32 {
             let columns = every_type()[[0..6, 0..1, 0..6, 1..3][bits % 4].clone()].to_vec();
             let rows = [0, 1, 2, 33, 129, 130, 140][bits % 7];
             let batch = random.batch(&columns, rows, bits, [2, 20, 200][bits % 3]);
-            let codec = ShardCodec::new(format, compression, columns.clone()).unwrap();
-            let file = write(&codec, &path, &batch, 1 + random.below(150));
-
-            assert_eq!(file.data, digest(&path).unwrap());
-            let reader = ShardReader::open_checked(&path, format, Some(file.checksums)).unwrap();
-            assert_eq!((reader.columns(), reader.group_rows()), (&columns[..], &file.group_rows[..]));
-            assert_eq!(read_all(&reader).unwrap(), cells(&batch), "{format:?} {compression:?} {bits}");
-            if format == ShardFormat::Parquet {
-                assert_eq!(read_with_parquet_crate(&path), cells(&batch), "{compression:?} {bits}");
-            }
+            check_round_trip(&path, (format, compression), &columns, &batch, 1 + random.below(150));
+            fuzz::add_to_corpus(&path, format);
         }
     }
 }
@@ -167,8 +88,9 @@ fn packed_lists_of_every_width_read_back_in_the_parquet_crate() {
     let columns = every_type()[..1].to_vec();
     let codec = ShardCodec::new(ShardFormat::Parquet, Compression::None, columns.clone()).unwrap();
     for bits in 0..=32 {
-        let batch = Random(2).batch(&columns, 12, bits, 400);
+        let batch = Random(crate::testing::seed()).batch(&columns, 12, bits, 400);
         write(&codec, &path, &batch, 2);
+        fuzz::add_to_corpus(&path, ShardFormat::Parquet);
         assert_eq!(read_with_parquet_crate(&path), cells(&batch), "{bits}");
         assert_eq!(read(&path, ShardFormat::Parquet).unwrap(), cells(&batch), "{bits}");
     }
@@ -221,6 +143,7 @@ fn damage_is_never_a_panic() {
     let batch = random.batch(&every_type(), 6, 20, 9);
     for (format, compression) in VARIANTS {
         write(&ShardCodec::new(format, compression, every_type()).unwrap(), &path, &batch, 3);
+        fuzz::add_to_corpus(&path, format);
         let bytes = fs::read(&path).unwrap();
         let file = File::options().write(true).open(&path).unwrap();
         let mut refused = 0;
@@ -317,7 +240,11 @@ fn mindrecord_files_from_mindspore_are_read() {
         match value {
             Value::Array(values) => values.iter().flat_map(cell).collect(),
             Value::String(text) => vec![Cell::Text(text.clone().into())],
-            _ => vec![value.as_i64().map_or_else(|| Cell::Float(value.as_f64().unwrap() as f32), Cell::Int)],
+            _ => vec![
+                value
+                    .as_i64()
+                    .map_or_else(|| Cell::Float((value.as_f64().unwrap() as f32).to_bits()), Cell::Int),
+            ],
         }
     }
     for (name, readable, all, index_fields) in

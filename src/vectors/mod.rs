@@ -3,6 +3,8 @@
 mod aliases;
 mod container;
 mod embeddings;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) mod fuzz;
 mod loaded;
 mod lookup;
 mod number;

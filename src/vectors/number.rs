@@ -39,18 +39,14 @@ fn short_decimal(text: &[u8]) -> Option<(f32, usize)> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
 
     #[test]
     fn the_short_way_gives_the_same_bits() {
         assert_eq!(short_decimal(b"-1.25 0.5 0.5"), Some((-1.25, 5)));
-        let config =
-            Config { rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Config::with_cases(5000) };
-        proptest!(config, |(text in r"-?[0-9]{1,2}\.[0-9]{0,9}(e-5|[/:é]| | | ) 0\.123456")| {
-            let bits = |(number, used): (f32, usize)| (number.to_bits(), used);
-            prop_assert_eq!(leading_number(text.as_bytes()).map(bits), any_number(text.as_bytes()).map(bits));
+        proptest!(crate::testing::seeded(5000), |(text in r"-?[0-9]{1,2}\.[0-9]{0,9}(e-5|[/:é]| | | ) 0\.123456")| {
+            crate::vectors::fuzz::compare_number(&text);
         });
     }
 }

@@ -2,7 +2,6 @@ use std::fs;
 use std::path::Path;
 
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
 use crate::download::test_server::{Reply, TestServer};
@@ -18,6 +17,7 @@ fn saved(folder: &Path, bytes: &[u8]) -> String {
 }
 
 fn load_with(bytes: &[u8], options: &VectorOptions) -> Result<Vectors> {
+    crate::testing::add_to_corpus("vectors", &[], &[bytes]);
     Vectors::load_with(&saved(tempfile::tempdir().unwrap().path(), bytes), options)
 }
 
@@ -194,7 +194,7 @@ fn tables() -> impl Strategy<Value = Vec<(String, Vec<f32>)>> {
 }
 
 proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Config::with_cases(100) })]
+    #![proptest_config(crate::testing::seeded(100))]
 
     #[test]
     fn text_and_binary_read_back(rows in tables()) {

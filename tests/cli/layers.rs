@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 /// From the bottom up. A module may use those of lower lines, and none of its own line.
 const LAYERS: &[&[&str]] = &[
+    &["fuzz_input"],
     &["batch", "checksum", "error", "hot_loop", "sync", "testing"],
     // `fs` stands for `storage::fs`.
     &["chores", "fs", "ordered", "progress"],
@@ -19,7 +20,7 @@ const LAYERS: &[&[&str]] = &[
     &["encode", "load", "pipeline"],
     &["report"],
     &["cli"],
-    &["binding"],
+    &["binding", "fuzzing"],
 ];
 
 fn layer(module: &str) -> usize {

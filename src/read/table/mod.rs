@@ -1,6 +1,8 @@
 //! CSV and TSV: rows to records.
 
 mod dialect;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(super) mod fuzz;
 mod header;
 mod quoting;
 mod sample;

@@ -1,8 +1,7 @@
-//! The two scanners against each other, and tables that other programs' rules have escaped.
+//! Tables that other programs' rules have escaped.
 
 use proptest::collection::vec;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::Dialect;
 use crate::read::layout::EscapeScope;
@@ -38,16 +37,7 @@ fn escaped(text: &str, special: &[char]) -> String {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 400, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
-    })]
-
-    #[test]
-    fn both_scanners_split_plain_csv_alike(text in "[aé ,\"\"\n\r]{0,30}") {
-        let (dialect, mut fast, mut bytewise) = (Dialect::new(","), Vec::new(), Vec::new());
-        prop_assert_eq!(dialect.split(text.as_bytes(), &mut fast), dialect.split_bytewise(text.as_bytes(), &mut bytewise));
-        prop_assert_eq!(fast, bytewise);
-    }
+    #![proptest_config(crate::testing::seeded(400))]
 
     #[test]
     fn escaped_tables_read_back(rows in vec(vec("[aé0N ,:\t\"\\\\\n\r]{0,8}x", 2), 1..6), step in 1..40usize) {

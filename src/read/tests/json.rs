@@ -2,7 +2,6 @@
 
 use proptest::collection::vec;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use serde_json::json;
 
 use super::{Job, file};
@@ -70,9 +69,7 @@ fn half_a_surrogate_pair_is_named() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 100, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
-    })]
+    #![proptest_config(crate::testing::seeded(100))]
 
     #[test]
     fn wrapped_and_indented_json_reads_back(texts in vec("[aé,:\\[\\]{}\"\\\\\n]{0,12}", 1..8)) {

@@ -2,56 +2,28 @@
 
 use proptest::collection::vec;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::{Row, file};
-use crate::read::table::Dialect;
-
-fn twin(bytes: &[u8]) -> Vec<Vec<String>> {
-    let mut reader = csv::ReaderBuilder::new().has_headers(false).flexible(true).from_reader(bytes);
-    reader.records().map(|row| row.unwrap().iter().map(str::to_owned).collect()).collect()
-}
+use crate::read::fuzz::compare_with_csv_crate;
+use crate::read::table::fuzz::compare_scanners;
 
 fn cells(rows: Vec<Row>) -> Vec<Vec<String>> {
     rows.into_iter().map(|row| row.cells.unwrap()).collect()
 }
 
-/// The last row end, found a byte at a time.
-fn plain_last_boundary(bytes: &[u8]) -> Option<usize> {
-    let (mut inside, mut may_open, mut boundary) = (false, true, None);
-    for (at, &byte) in bytes.iter().enumerate() {
-        if byte == b'"' && (inside || may_open) {
-            (inside, may_open) = (!inside, true);
-        } else if !inside {
-            may_open = b",\r\n".contains(&byte);
-            if byte == b'\n' || (byte == b'\r' && bytes.get(at + 1).is_some_and(|&next| next != b'\n')) {
-                boundary = Some(at + 1);
-            }
-        }
-    }
-    boundary
-}
-
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 400, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
-    })]
+    #![proptest_config(crate::testing::seeded(400))]
 
     #[test]
-    fn the_backward_search_finds_the_true_boundary(texts in vec("[a,\"\"\n\r]{0,30}", 20)) {
+    fn the_fast_scanner_equals_the_bytewise_one(texts in vec("[aé ,\"\"\n\r]{0,30}", 20)) {
         for text in texts {
-            let found = Dialect::new(",").last_boundary(text.as_bytes());
-            prop_assert_eq!(found, plain_last_boundary(text.as_bytes()), "{:?}", text);
+            compare_scanners(text.as_bytes());
         }
     }
 
     #[test]
     fn any_bytes_split_as_the_twin_splits_them(text in "a[é ,\"\n\r]{0,60}") {
-        match file("a.csv").with(|o| o.python_csv = true).read(&text) {
-            Ok((rows, _)) => prop_assert_eq!(cells(rows), twin(text.as_bytes())),
-            // Only an open quote swallows a row that is added after it.
-            Err(_) => prop_assert_ne!(twin(format!("{text}\nend").as_bytes()).pop().unwrap(), ["end"]),
-        }
+        compare_with_csv_crate(&text);
     }
 
     #[test]

@@ -7,6 +7,8 @@ mod elements;
 mod entities;
 mod escapes;
 mod fasttext;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) mod fuzz;
 mod scan;
 mod tags;
 #[cfg(test)]

@@ -8,6 +8,7 @@ use CleanStep::{Backslashes, BrokenEntities, Controls, Entities, Escapes, Nfc, N
 const DEFAULT: &[CleanStep] = &[Entities, Tags, Controls];
 
 fn clean(steps: &[CleanStep], text: &str) -> String {
+    crate::testing::add_to_corpus("clean", &[], &[text]);
     Cleaner::new(steps).clean(text, &mut CleanCounts::default()).to_owned()
 }
 
@@ -177,7 +178,7 @@ fn random_fragments_leave_no_control_and_no_state() {
         &lt;|&gt|&#|3|amp|\\|\\u|00e9|n|\0|\u{85}|\u{301}"
             .split('|')
             .collect();
-    let mut state = 1_u64;
+    let mut state = crate::testing::seed();
     let mut below = |bound: usize| {
         state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
         (state >> 33) as usize % bound
@@ -186,11 +187,7 @@ fn random_fragments_leave_no_control_and_no_state() {
         let mut reused = Cleaner::new(steps);
         for _ in 0..10_000 {
             let text: String = (0..below(16)).map(|_| pieces[below(pieces.len())]).collect();
-            let mut counts = CleanCounts::default();
-            let cleaned = reused.clean(&text, &mut counts);
-            assert_eq!(cleaned, clean(steps, &text));
-            assert!(!cleaned.contains(|c: char| c.is_control() && !"\t\n\r".contains(c)), "{text:?}");
-            assert!(steps != DEFAULT || (cleaned == text) == (counts == CleanCounts::default()), "{text:?}");
+            fuzz::check_cleaning(&mut reused, steps, &text);
         }
     }
 }

@@ -25,6 +25,8 @@ use tokenizers::PostProcessorWrapper;
 use crate::batch::Ragged;
 use crate::error::{Error, Result};
 use crate::sync::lock;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) use fast::fuzz;
 use fast::{CACHE_BYTES, FastTokenizer, ThreadState};
 pub(crate) use fetch::fetch_tokenizer;
 pub(crate) use model_files::TokenizerFiles;

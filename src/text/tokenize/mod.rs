@@ -7,9 +7,13 @@ mod affixes;
 mod cache;
 mod chunked;
 mod chunks;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) mod fuzz;
 mod lexer;
 mod pattern;
 mod phrases;
+#[cfg(any(test, feature = "fuzzing"))]
+mod plain;
 mod rule_file;
 mod symbols;
 #[cfg(test)]

@@ -10,6 +10,8 @@ mod charsmap;
 mod chunks;
 mod delimited;
 mod encode;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) mod fuzz;
 mod model;
 mod normalize;
 mod pre_tokenize;

@@ -1,4 +1,3 @@
-mod plain;
 mod properties;
 
 use std::sync::Arc;
@@ -6,6 +5,7 @@ use std::{env, fs};
 
 use serde_json::{Value, json};
 
+use super::fuzz::words;
 use super::{ENGLISH, Lexer, Tokenizer, sentence_starts};
 use crate::Error;
 
@@ -13,20 +13,10 @@ fn lexer(name: &str) -> Lexer {
     Lexer::new(Arc::new(Tokenizer::named(name).unwrap().unwrap()))
 }
 
-/// The texts of the tokens, having checked that their spans say the same.
-fn words(lexer: &mut Lexer, text: &str) -> Vec<String> {
-    let earlier = lexer.intern(":");
-    let mut tokens = vec![earlier];
-    lexer.tokenize(text, &mut tokens).unwrap();
-    assert_eq!(tokens.remove(0), earlier);
-    let words: Vec<String> = tokens.iter().map(|&token| lexer.text(token).to_owned()).collect();
-    assert_eq!(lexer.spans(text, &tokens).map(|span| &text[span]).collect::<Vec<_>>(), words);
-    words
-}
-
 /// Each case is a text and its tokens, joined by `|`.
 fn assert_splits(mut lexer: Lexer, cases: &[(&str, &str)]) {
     for (text, expected) in cases {
+        crate::testing::add_to_corpus("rules", &[1], &["", text]);
         assert_eq!(words(&mut lexer, text).join("|"), *expected, "{text:?}");
     }
 }

@@ -3,13 +3,15 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
-use proptest::test_runner::{Config, RngSeed, TestRunner};
+use proptest::test_runner::TestRunner;
 
-use super::plain::{self, Plain};
 use super::{lexer, words};
+use crate::testing::{add_to_corpus, seeded};
 use crate::text::is_space;
 use crate::text::tokenize::chunks::Chunks;
-use crate::text::tokenize::pattern::{Builder, CharSet, Matcher, Node, States};
+use crate::text::tokenize::fuzz::{compare_pattern, compare_tokens};
+use crate::text::tokenize::pattern::{CharSet, Node};
+use crate::text::tokenize::plain::{self, Plain};
 use crate::text::tokenize::{Chunked, ENGLISH, ENGLISH_2_3};
 
 const PIECES: &str = "a I s m x Mr St e.g don't it 's ’s can not and/or o 8 3 10 .5 km US$ °C ° é Ж 中 😀 \
@@ -17,10 +19,8 @@ const PIECES: &str = "a I s m x Mr St e.g don't it 's ’s can not and/or o 8 3 
     10.0.0.1 8.8.8.8 :80 extraordinarily \0";
 
 fn check<S: Strategy>(cases: u32, strategy: S, mut test: impl FnMut(S::Value)) {
-    let config =
-        Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() };
     let test = std::cell::RefCell::new(&mut test);
-    let outcome = TestRunner::new(config).run(&strategy, |value| {
+    let outcome = TestRunner::new(seeded(cases)).run(&strategy, |value| {
         test.borrow_mut()(value);
         Ok(())
     });
@@ -41,9 +41,8 @@ fn tokens_equal_the_plain_twin() {
     for (name, rules) in [("en", ENGLISH), ("en-2.3", ENGLISH_2_3)] {
         let (mut lexer, plain) = (lexer(name), Plain::new(rules));
         check(600, awkward_text(), |text| {
-            let expected = plain.tokenize(&text);
-            assert_eq!(words(&mut lexer, &text), expected);
-            assert_eq!(words(&mut lexer, &text), expected, "from the cache");
+            add_to_corpus("rules", &[1 + u8::from(rules == ENGLISH_2_3)], &["", &text]);
+            compare_tokens(&mut lexer, &plain, &text);
         });
     }
 }
@@ -82,20 +81,22 @@ fn pattern() -> impl Strategy<Value = String> {
     })
 }
 
+/// A small rule file that uses this pattern.
+fn rule_file_around(pattern: &str) -> String {
+    format!(
+        r#"{{"format_version":1,"source":"","suffix_after_prefix":true,"prefix":{{"all":["start",{{"text":"("}}]}},
+        "suffix":{{"all":[{{"set":1}},"end"]}},"infix":{pattern},"token_match":null,"url_match":{{"text":"bb"}},
+        "sets":[[[97,98]],[[41,41],[46,46]]],"special_cases":{{"a.b":["a.","b"],"a. b":["a. b"]}},
+        "phrases":{{"a. b":["a",".","b"]}},"punctuation":[[40,46]],"sentence_ends":["."]}}"#
+    )
+}
+
 #[test]
 fn patterns_match_as_a_backtracking_engine_does() {
-    let sets = [CharSet(vec![('a'.into(), 'b'.into()), ('😀'.into(), '😀'.into())])];
     let text = vec(select(vec!['a', 'a', 'b', 'é', '😀', '\n']), 0..8).prop_map(String::from_iter);
     check(300, (pattern(), vec(text, 20)), |(json, texts)| {
-        let node: Node = serde_json::from_str(&json).unwrap();
-        let regex = fancy_regex::Regex::new(&plain::source(&node, &sets)).unwrap();
-        let mut builder = Builder::new(&sets);
-        let pattern = builder.add(&node).unwrap();
-        let (automata, mut states) = (builder.finish().unwrap(), States::default());
-        for text in &texts {
-            let found = Matcher::new(&automata, &mut states, usize::MAX).search(pattern, text);
-            assert_eq!(found, regex.find(text).unwrap().map(|found| found.range()), "{text:?}");
-        }
+        add_to_corpus("rules", &[], &[rule_file_around(&json), texts.join(" ") + " (a.b) a. b"]);
+        compare_pattern(&serde_json::from_str(&json).unwrap(), &texts);
     });
 }
 

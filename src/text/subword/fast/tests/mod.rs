@@ -6,47 +6,24 @@ mod shapes;
 use std::cell::Cell;
 
 use proptest::prelude::*;
-use proptest::test_runner::TestCaseResult;
 use serde_json::{Value, json};
 use tokenizers::utils::SysRegex;
 use tokenizers::{NormalizedString, Normalizer as _, NormalizerWrapper};
 
 use super::encode::BATCH;
+use super::fuzz::{compare_ids, compare_spans, fast};
 use super::split::{GPT2_PATTERN, GPT4O_PATTERN, LLAMA3_PATTERN, QWEN_PATTERN, TEKKEN_PATTERN, split_by_all};
 use super::*;
-use crate::testing::seeded;
-use crate::text::subword::file;
-use crate::text::subword::reference::Reference;
+use crate::testing::{add_to_corpus, seeded};
 use shapes::{Shape, normalizer, shape, text, unsplit_shape};
 
-fn fast(json: &str) -> Option<FastTokenizer> {
-    let (stages, model) = file::parse(json).unwrap();
-    FastTokenizer::new(&stages, model?)
-}
-
 /// Compares the ids of each text, and counts the texts that the fast path did not decline.
-fn compare(shape: &Shape, texts: &[String], cache_lines: usize, count: &Cell<u32>) -> TestCaseResult {
-    let json = shape.file();
-    let Some(fast) = fast(&json) else { return Ok(()) };
+fn compare(shape: &Shape, texts: &[String], cache_lines: usize, count: &Cell<u32>) {
+    let (json, corpus) = (shape.file(), shape.corpus());
     let special = if json.len().is_multiple_of(3) { SpecialTokens::Split } else { SpecialTokens::Matched };
-    let reference = Reference::from_json(&json, special).unwrap();
-    prop_assert_eq!(fast.greatest_id(), reference.greatest_id());
-    for id in 0..fast.greatest_id().unwrap() + 2 {
-        prop_assert_eq!(fast.token(id).map(String::from), reference.token(id));
-        prop_assert_eq!(fast.token(id).and_then(|token| fast.id(token)), reference.token(id).map(|_| id));
-    }
-    let mut workspace =
-        ThreadState { normalized: Default::default(), encoder: FastEncoder::new(cache_lines) };
-    for text in texts.iter().map(String::as_str).chain([shape.corpus(), &shape.corpus().repeat(3)]) {
-        let (mut ours, mut theirs) = (Vec::new(), Vec::new());
-        if fast.pieces(text, special, &mut workspace, &mut ours).is_some()
-            && reference.pieces(text, &mut theirs).is_ok()
-        {
-            prop_assert_eq!(ours, theirs, "{:?} under {}", text, json);
-            count.set(count.get() + 1);
-        }
-    }
-    Ok(())
+    add_to_corpus("subword", &[], &[&json, &texts[0], corpus]);
+    let texts = [texts, &[corpus.into(), corpus.repeat(3)]].concat();
+    count.set(count.get() + compare_ids(&json, special, cache_lines, &texts));
 }
 
 #[test]
@@ -55,7 +32,7 @@ fn random_tokenizers_give_the_crates_ids() {
     let texts = prop::collection::vec(text(10), 8);
     let cache_lines = prop::sample::select(vec![2, 1 << 11]);
     proptest!(seeded(cases), |(shape in shape(), texts in texts, cache_lines in cache_lines)| {
-        compare(&shape, &texts, cache_lines, &count)?;
+        compare(&shape, &texts, cache_lines, &count);
     });
     assert!(count.get() > cases * 7, "only {count:?} texts took the fast path");
 }
@@ -64,7 +41,7 @@ fn random_tokenizers_give_the_crates_ids() {
 fn texts_that_are_one_word_are_cut_without_changing_ids() {
     let (cases, count, cut) = (60, Cell::new(0), Cell::new(0));
     proptest!(seeded(cases), |(shape in unsplit_shape(), texts in prop::collection::vec(text(10), 8))| {
-        compare(&shape, &texts, 64, &count)?;
+        compare(&shape, &texts, 64, &count);
         cut.set(cut.get() + u32::from(fast(&shape.file()).is_some_and(|fast| fast.cuts != Cuts::Nowhere)));
     });
     assert!(
@@ -81,7 +58,7 @@ fn long_texts_and_long_words_give_the_crates_ids() {
         let repeated = shape.corpus().repeat(2 * BATCH / shape.corpus().len() + 1);
         let word: String = "thenat".chars().cycle().take(lead).collect();
         let fills_a_batch = "a ".repeat(BATCH / 2);
-        compare(&shape, &[word + &repeated, fills_a_batch], 64, &count)?;
+        compare(&shape, &[word + &repeated, fills_a_batch], 64, &count);
     });
     assert!(count.get() > cases * 3, "only {count:?} texts took the fast path");
 }
@@ -164,9 +141,7 @@ fn offsets_found_by_spelling_are_the_crates() {
         let words: Vec<&str> = shape.corpus().split(' ').collect();
         let phrases = words.windows(2).take(12).map(|pair| pair.join(" "));
         for text in texts.into_iter().chain(phrases) {
-            let (mut ours, mut theirs) = (Vec::new(), Vec::new());
-            if subwords.encoder().piece_spans(&text, &mut ours).is_ok() && subwords.piece_spans(&text, &mut theirs).is_ok() {
-                prop_assert_eq!(&ours, &theirs, "{:?} under {}", text, shape.file());
+            if let Some(ours) = compare_spans(&subwords, &text) {
                 let pieces = ours.iter().map(|(id, _)| (*id, subwords.fast.as_ref().and_then(|it| it.token(*id as u32))));
                 let is_spelled = crate::text::subword::spelled_spans(&text, pieces, &mut Vec::new()).is_some();
                 spelled.set(spelled.get() + u32::from(is_spelled && ours.len() > 1));
