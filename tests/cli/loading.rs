@@ -116,7 +116,9 @@ fn every_row_comes_once_and_steps_resume_on_any_hardware() {
     let (_site, dataset) = uneven();
     let config = ProptestConfig {
         cases: 24,
-        rng_seed: RngSeed::Fixed(1),
+        rng_seed: RngSeed::Fixed(
+            std::env::var("SHARDWRIGHT_TEST_SEED").map_or(1, |seed| seed.parse().unwrap()),
+        ),
         failure_persistence: None,
         ..Default::default()
     };

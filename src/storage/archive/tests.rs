@@ -1,7 +1,6 @@
 use std::io::Read;
 
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
 use crate::download::test_server::{Reply, TestServer};
@@ -41,7 +40,7 @@ fn forms(files: &Files) -> [Vec<u8>; 7] {
 }
 
 proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::with_cases(20) })]
+    #![proptest_config(crate::testing::seeded(20))]
 
     #[test]
     fn every_form_gives_the_same_files(
