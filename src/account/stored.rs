@@ -12,7 +12,7 @@ pub(crate) struct BucketRecord {
     pub rows: u64,
     /// The sum of their lengths.
     pub ids: u64,
-    /// The cells added to pad them.
+    /// The positions added to pad them.
     pub padding: u64,
 }
 

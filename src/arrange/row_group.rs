@@ -77,8 +77,9 @@ fn pad<'a>(
     side: Pad,
     padding: Padding,
 ) -> Ragged<i32> {
-    let cells = rows.clone().map(|row| row.len().max(width)).sum();
-    let mut out = Ragged { values: Vec::with_capacity(cells), ends: Vec::with_capacity(rows.size_hint().0) };
+    let positions = rows.clone().map(|row| row.len().max(width)).sum();
+    let mut out =
+        Ragged { values: Vec::with_capacity(positions), ends: Vec::with_capacity(rows.size_hint().0) };
     for row in rows {
         let lacking = width.saturating_sub(row.len());
         let before = if side == Pad::Left { lacking } else { 0 };

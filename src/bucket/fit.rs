@@ -54,13 +54,13 @@ impl Lengths {
             Some(*sum)
         }));
         let runs = Runs { lengths: &lengths, rows_before: &rows_before };
-        let mut cells: Vec<u128> = (0..=lengths.len()).map(|end| runs.cells(0..end)).collect();
+        let mut positions: Vec<u128> = (0..=lengths.len()).map(|end| runs.positions(0..end)).collect();
         let mut layers = Vec::new();
         for _ in 1..buckets.min(lengths.len()) {
-            let mut best = vec![(0, 0); cells.len()];
-            runs.add_one(&cells, 1..cells.len(), 0..lengths.len(), &mut best);
+            let mut best = vec![(0, 0); positions.len()];
+            runs.add_one(&positions, 1..positions.len(), 0..lengths.len(), &mut best);
             let starts: Vec<usize>;
-            (cells, starts) = best.into_iter().unzip();
+            (positions, starts) = best.into_iter().unzip();
             layers.push(starts);
         }
         let mut end = lengths.len();
@@ -80,17 +80,17 @@ struct Runs<'a> {
 }
 
 impl Runs<'_> {
-    /// The cells of one bucket that holds this run of lengths.
-    fn cells(&self, run: Range<usize>) -> u128 {
+    /// The positions of one bucket that holds this run of lengths.
+    fn positions(&self, run: Range<usize>) -> u128 {
         let edge = self.lengths[..run.end].last().copied().unwrap_or(0);
         (self.rows_before[run.end] - self.rows_before[run.start]) * u128::from(edge)
     }
 
-    /// For each end, the fewest cells with one bucket more than `fewer`, and where that bucket starts.
+    /// For each end, the fewest positions with one bucket more than `fewer`, and where that bucket starts.
     fn add_one(&self, fewer: &[u128], ends: Range<usize>, starts: Range<usize>, best: &mut [(u128, usize)]) {
         let end = ends.start + ends.len() / 2;
-        let choices =
-            (starts.start..starts.end.min(end)).map(|start| (fewer[start] + self.cells(start..end), start));
+        let choices = (starts.start..starts.end.min(end))
+            .map(|start| (fewer[start] + self.positions(start..end), start));
         if !ends.is_empty()
             && let Some(choice) = choices.min()
         {

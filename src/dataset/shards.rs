@@ -164,11 +164,11 @@ impl OpenShard<'_> {
 }
 
 /// Where no column gives its length, a row ends where its padding starts.
-fn trim_padding(cells: &[i32], pad_id: i32, side: Pad) -> &[i32] {
-    let is_padding = |cell: &&i32| **cell == pad_id;
+fn trim_padding(ids: &[i32], pad_id: i32, side: Pad) -> &[i32] {
+    let is_padding = |id: &&i32| **id == pad_id;
     match side {
-        Pad::Right => &cells[..cells.len() - cells.iter().rev().take_while(is_padding).count()],
-        Pad::Left => &cells[cells.iter().take_while(is_padding).count()..],
-        Pad::None => cells,
+        Pad::Right => &ids[..ids.len() - ids.iter().rev().take_while(is_padding).count()],
+        Pad::Left => &ids[ids.iter().take_while(is_padding).count()..],
+        Pad::None => ids,
     }
 }

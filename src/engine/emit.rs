@@ -90,8 +90,8 @@ impl Emitter<'_> {
             return Column::Int32(rows.iter().map(|row| id(&map.ids, values[*row])).collect());
         }
         let width = if plan.values == ListValues::Parts { map.width } else { 1 };
-        let cells = rows.iter().map(|row| source.list(*row).len() * width).sum();
-        let mut out = Ragged { values: Vec::with_capacity(cells), ends: Vec::with_capacity(rows.len()) };
+        let positions = rows.iter().map(|row| source.list(*row).len() * width).sum();
+        let mut out = Ragged { values: Vec::with_capacity(positions), ends: Vec::with_capacity(rows.len()) };
         let rewriter = self.plan.id_rewriter(column);
         for entries in rows.iter().map(|row| source.list(*row)) {
             let start = out.values.len();

@@ -148,8 +148,8 @@ impl Assembler<'_> {
         let new_width = if is_left { self.width(into, &kept) } else { 0 };
         let mut rest = &mut values[..];
         for ((whole, kept), own) in whole.iter().zip(&kept).zip(self.sequences(column, &[])) {
-            let cells = array.shape.get(1).copied().unwrap_or(own.len());
-            for value in rest.split_off_mut(..cells).unwrap_or_default() {
+            let positions = array.shape.get(1).copied().unwrap_or(own.len());
+            for value in rest.split_off_mut(..positions).unwrap_or_default() {
                 *value = usize::try_from(*value)
                     .ok()
                     .and_then(|place| place.checked_sub(old_width.saturating_sub(whole.len())))

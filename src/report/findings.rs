@@ -61,13 +61,13 @@ pub(super) fn findings(manifest: &Manifest, survey: &Survey) -> Vec<Finding> {
     all.found
 }
 
-/// The percentage of cells that would be padding under these buckets.
+/// The percentage of positions that would be padding under these buckets.
 fn padding_with(ladder: &Ladder, lengths: &Lengths) -> f64 {
-    let (padding, cells) = lengths.iter().fold((0, 0), |(padding, cells), (length, rows)| {
+    let (padding, positions) = lengths.iter().fold((0, 0), |(padding, positions), (length, rows)| {
         let width = ladder.bucket(length as usize).unwrap_or(length);
-        (padding + u64::from(width - length) * rows, cells + u64::from(width) * rows)
+        (padding + u64::from(width - length) * rows, positions + u64::from(width) * rows)
     });
-    share(padding, cells)
+    share(padding, positions)
 }
 
 impl Findings<'_> {
@@ -85,7 +85,7 @@ impl Findings<'_> {
     }
 
     fn padding(&mut self, split: &SplitRecord, lengths: &Lengths) {
-        let (ids, padding) = split.cells();
+        let (ids, padding) = split.ids_and_padding();
         let now = share(padding, ids.saturating_add(padding));
         if now < 10.0 || self.manifest.recipe.buckets.pad == Pad::None || self.manifest.recipe.is_packed() {
             return;
@@ -109,7 +109,7 @@ impl Findings<'_> {
         let training = self.training;
         self.add(
             Level::Hint,
-            format!("{training}: {now:.0}% of cells are padding; {flag} would make it {then:.0}%"),
+            format!("{training}: {now:.0}% of positions are padding; {flag} would make it {then:.0}%"),
         );
     }
 

@@ -109,8 +109,8 @@ impl<'a> Inspection<'a> {
 }
 
 impl SplitRecord {
-    /// The ids in its rows, and the cells that pad them.
-    pub(super) fn cells(&self) -> (u64, u64) {
+    /// The ids in its rows, and the positions that pad them.
+    pub(super) fn ids_and_padding(&self) -> (u64, u64) {
         self.buckets.iter().fold((0, 0), |(ids, padding), bucket| {
             (ids.saturating_add(bucket.ids), padding.saturating_add(bucket.padding))
         })

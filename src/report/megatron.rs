@@ -27,7 +27,7 @@ pub(super) fn usage(dataset: &Dataset) -> Vec<String> {
     }
     lines.push("Also give it a --data-cache-path, or it writes its cache among the shards".into());
     let bytes = manifest.shards.iter().map(|shard| u128::from(shard.file.bytes)).sum::<u128>();
-    let ids = manifest.splits.values().map(|split| u128::from(split.cells().0)).sum::<u128>();
+    let ids = manifest.splits.values().map(|split| u128::from(split.ids_and_padding().0)).sum::<u128>();
     let (file, id_type) =
         (serde_json::json!(path(&first.file.path)), if bytes == 2 * ids { "uint16" } else { "int32" });
     lines.push(format!("nanoGPT reads a .bin with np.memmap({file}, dtype=np.{id_type}, mode=\"r\")"));

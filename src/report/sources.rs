@@ -30,7 +30,8 @@ pub(super) struct SourceTokens {
     /// All tokens, unless the dataset says which are trained.
     pub trained: u64,
     /// The length of its rows, padding included. The pieces of a packed row share it by their lengths.
-    pub cells: f64,
+    #[serde(rename = "cells")]
+    pub positions: f64,
 }
 
 /// Empty unless the dataset seems to be for a language model.
@@ -74,7 +75,7 @@ fn count(dataset: &Dataset, split: &str) -> Result<Vec<SourceTokens>> {
             let source = sources.entry(record.source).or_default();
             source.tokens += tokens as u64;
             source.trained += trained.unwrap_or(tokens) as u64;
-            source.cells += tokens as f64 * width as f64 / length as f64;
+            source.positions += tokens as f64 * width as f64 / length as f64;
             origins.push([record.source as u64, record.row as u64, 0, 0])?;
         }
         Ok(ControlFlow::Continue(()))
@@ -90,7 +91,7 @@ fn count(dataset: &Dataset, split: &str) -> Result<Vec<SourceTokens>> {
     let named = |(number, counts): (i32, SourceTokens)| SourceTokens {
         split: split.to_owned(),
         path: manifest.sources.get(number as usize).map(|source| source.path.clone()).unwrap_or_default(),
-        cells: counts.cells.round(),
+        positions: counts.positions.round(),
         ..counts
     };
     Ok(sources.into_iter().map(named).collect())
@@ -101,7 +102,7 @@ pub(super) fn source_rows(sources: &[SourceTokens]) -> Vec<Vec<String>> {
     let row = |name: String, sources: &[SourceTokens]| {
         let sum = |figure: fn(&SourceTokens) -> u64| sources.iter().map(figure).sum::<u64>();
         let counts = [sum(|it| it.documents), sum(|it| it.cut), sum(|it| it.tokens), sum(|it| it.trained)];
-        let fill = percent(sum(|it| it.tokens), sum(|it| it.cells as u64));
+        let fill = percent(sum(|it| it.tokens), sum(|it| it.positions as u64));
         [name].into_iter().chain(counts.map(grouped)).chain([fill]).collect()
     };
     let heading = ["source", "documents", "cut", "tokens", "trained", "fill"].map(str::to_owned).to_vec();

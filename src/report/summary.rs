@@ -154,7 +154,7 @@ fn packing(manifest: &Manifest) -> Vec<String> {
     let Some((length, method)) = buckets.pack.zip(buckets.packing) else { return Vec::new() };
     let line = |(name, split): (&String, &SplitRecord)| {
         let rows = split.buckets.first()?.rows;
-        let (documents, (ids, _)) = (counted(split.rows.written, "document"), split.cells());
+        let (documents, (ids, _)) = (counted(split.rows.written, "document"), split.ids_and_padding());
         let fill = percent(ids, rows.saturating_mul(length.into()));
         let (method, ids, rows) = (word_for(method), counted(ids, "id"), counted(rows, "row"));
         Some(format!("{name}: {documents} with {ids}, packed by {method} into {rows}, {fill} full"))

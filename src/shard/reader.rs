@@ -136,11 +136,11 @@ pub(crate) struct RowSelection<'a> {
 }
 
 impl RowSelection<'_> {
-    /// The part of `cells`, where a row is stored, that is not padding. None if the row's length is wrong.
-    pub(super) fn unpadded(&self, row: u32, cells: Range<usize>) -> Option<Range<usize>> {
+    /// The part of `positions`, where a row is stored, that is not padding. None if the row's length is wrong.
+    pub(super) fn unpadded(&self, row: u32, positions: Range<usize>) -> Option<Range<usize>> {
         let length = usize::try_from(*self.lengths.get(row as usize)?).ok()?;
-        let padding = cells.len().checked_sub(length)?;
-        let start = cells.start + if self.is_padded_left { padding } else { 0 };
+        let padding = positions.len().checked_sub(length)?;
+        let start = positions.start + if self.is_padded_left { padding } else { 0 };
         Some(start..start + length)
     }
 }

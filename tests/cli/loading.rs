@@ -44,15 +44,15 @@ fn uneven() -> (Site, Dataset) {
     compiled(&sorted_csv(601, 10), "--buckets 1,4,12 --shard-size 2KB")
 }
 
-fn nested(shape: &[usize], cells: &[Value]) -> Value {
+fn nested(shape: &[usize], values: &[Value]) -> Value {
     match shape {
-        [_] => cells.into(),
-        _ => cells.chunks(cells.len() / shape[0]).map(|cells| nested(&shape[1..], cells)).collect(),
+        [_] => values.into(),
+        _ => values.chunks(values.len() / shape[0]).map(|values| nested(&shape[1..], values)).collect(),
     }
 }
 
 fn to_json(array: &Array) -> Value {
-    let cells = match &array.values {
+    let values = match &array.values {
         Values::Int32(values) => json!(values),
         Values::Int64(values) => json!(values),
         Values::Float32(values) => json!(values),
@@ -60,9 +60,9 @@ fn to_json(array: &Array) -> Value {
         Values::Text(values) => json!(values),
         other => panic!("{other:?}"),
     };
-    let cells = cells.as_array().unwrap();
-    assert_eq!(cells.len(), array.shape.iter().product::<usize>());
-    nested(&array.shape, cells)
+    let values = values.as_array().unwrap();
+    assert_eq!(values.len(), array.shape.iter().product::<usize>());
+    nested(&array.shape, values)
 }
 
 fn batches(dataset: &Dataset, options: &LoaderOptions) -> Vec<Batch> {

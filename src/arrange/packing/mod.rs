@@ -14,7 +14,7 @@ use best_fit::best_fit;
 pub(super) use packed_rows::PackedRows;
 use packed_rows::Piece;
 
-use super::bucketing::{CELL_BYTES, group_cells};
+use super::bucketing::{POSITION_BYTES, group_positions};
 use super::row_group::GroupRows;
 use super::{Arrangement, PendingRowGroup, RowShape, Rows};
 use crate::Result;
@@ -29,12 +29,12 @@ pub(crate) const PIECE_COLUMNS: [(&str, ColumnRole); 3] = [
 ];
 
 /// Best fit leaves about one row of each window empty, so a window holds many rows: 2,048 of 1,024 ids.
-const WINDOW_CELLS: usize = 1 << 21;
-/// A window grows to hold this many long rows, up to `MAX_WINDOW_CELLS`.
+const WINDOW_POSITIONS: usize = 1 << 21;
+/// A window grows to hold this many long rows, up to `MAX_WINDOW_POSITIONS`.
 const WINDOW_ROWS: usize = 128;
-const MAX_WINDOW_CELLS: usize = 1 << 25;
+const MAX_WINDOW_POSITIONS: usize = 1 << 25;
 /// What a waiting piece takes beside its ids.
-const PIECE_CELLS: usize = 16;
+const PIECE_POSITIONS: usize = 16;
 
 /// What packing needs to know of a job.
 #[derive(Clone, Copy)]
@@ -47,9 +47,11 @@ pub(crate) struct PackShape {
 }
 
 impl PackShape {
-    fn window_cells(self) -> usize {
+    fn window_positions(self) -> usize {
         match self.method {
-            Packing::BestFit => (self.length as usize * WINDOW_ROWS).clamp(WINDOW_CELLS, MAX_WINDOW_CELLS),
+            Packing::BestFit => {
+                (self.length as usize * WINDOW_ROWS).clamp(WINDOW_POSITIONS, MAX_WINDOW_POSITIONS)
+            }
             Packing::Concat => self.length as usize,
         }
     }
@@ -57,13 +59,13 @@ impl PackShape {
 
 pub(crate) struct Packer {
     shape: PackShape,
-    window_cells: usize,
+    window_positions: usize,
     /// The pieces that have no row yet, in input order, and their size. In `concat` that is their ids alone.
     window: Vec<Piece>,
     waiting: usize,
     /// The size of a stored row without its pieces' lists, and of a row group.
-    row_cells: usize,
-    group_cells: usize,
+    row_positions: usize,
+    group_positions: usize,
     open: PackedRows,
     complete: VecDeque<PendingRowGroup>,
 }
@@ -72,11 +74,11 @@ impl Packer {
     pub fn new(rows: &RowShape, shape: PackShape, shard_size: u64) -> Self {
         Self {
             shape,
-            window_cells: shape.window_cells(),
+            window_positions: shape.window_positions(),
             window: Vec::new(),
             waiting: 0,
-            row_cells: shape.length as usize * rows.padded_columns().count(),
-            group_cells: group_cells(1, shard_size),
+            row_positions: shape.length as usize * rows.padded_columns().count(),
+            group_positions: group_positions(1, shard_size),
             open: PackedRows::new(shape),
             complete: VecDeque::new(),
         }
@@ -84,8 +86,8 @@ impl Packer {
 
     /// The most bytes that it holds back: a window that is being written, and the start of the next.
     pub fn memory(rows: &RowShape) -> usize {
-        let window = rows.packing.map_or(0, PackShape::window_cells);
-        window * rows.padded_columns().count() * CELL_BYTES * 3 / 2
+        let window = rows.packing.map_or(0, PackShape::window_positions);
+        window * rows.padded_columns().count() * POSITION_BYTES * 3 / 2
     }
 
     /// Gives every piece of the window a row.
@@ -119,7 +121,9 @@ impl Packer {
             return;
         }
         self.open.push(pieces);
-        if self.open.rows() * self.row_cells + self.open.pieces() * PIECE_COLUMNS.len() >= self.group_cells {
+        if self.open.rows() * self.row_positions + self.open.pieces() * PIECE_COLUMNS.len()
+            >= self.group_positions
+        {
             self.close_group();
         }
     }
@@ -140,14 +144,14 @@ impl Arrangement for Packer {
             let mut start = 0;
             while start < whole {
                 let (room, overhead) = match self.shape.method {
-                    Packing::BestFit => (self.shape.length, PIECE_CELLS),
+                    Packing::BestFit => (self.shape.length, PIECE_POSITIONS),
                     Packing::Concat => (self.shape.length - self.waiting as u32, 0),
                 };
                 let length = room.min(whole - start);
                 self.window.push(Piece { documents: documents.clone(), document, start, length });
                 start += length;
                 self.waiting += length as usize + overhead;
-                if self.waiting >= self.window_cells {
+                if self.waiting >= self.window_positions {
                     self.close_window();
                 }
             }

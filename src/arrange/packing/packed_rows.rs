@@ -70,10 +70,11 @@ impl PackedRows {
         let lengths: Vec<usize> =
             self.rows.iter().map(|row| row.iter().map(|piece| piece.length as usize).sum()).collect();
         let ids: usize = lengths.iter().sum();
-        let cells = ids.max(width * self.rows());
+        let positions = ids.max(width * self.rows());
         let mut columns = Vec::new();
         for (column, padding) in shape.padded_columns() {
-            let mut out = Ragged { values: Vec::with_capacity(cells), ends: Vec::with_capacity(self.rows()) };
+            let mut out =
+                Ragged { values: Vec::with_capacity(positions), ends: Vec::with_capacity(self.rows()) };
             for (row, length) in self.rows.iter().zip(&lengths) {
                 let lacking = width.saturating_sub(*length);
                 let before = if shape.pad == Pad::Left { lacking } else { 0 };
@@ -94,7 +95,7 @@ impl PackedRows {
             bucket: self.shape.length,
             rows: self.rows() as u64,
             ids: ids as u64,
-            padding: (cells - ids) as u64,
+            padding: (positions - ids) as u64,
         };
         Ok((Batch { columns }, figures))
     }

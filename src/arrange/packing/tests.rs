@@ -13,7 +13,7 @@ fn pack(documents: &[Vec<i32>], block: usize, length: u32, method: Packing, wind
     let shape = RowShape { columns, derived: Vec::new(), pad: Pad::Right, packing: Some(packing) };
     let mut packer = Packer::new(&shape, packing, 800);
     if method == Packing::BestFit {
-        packer.window_cells = window;
+        packer.window_positions = window;
     }
     for (first, block) in (0..).step_by(block).zip(documents.chunks(block)) {
         let ids = Ragged::from_rows(block.iter().map(Vec::as_slice));

@@ -107,7 +107,7 @@ impl ReportPage<'_> {
     fn figures(&self) -> Html {
         let sum =
             |of: fn(&SplitRecord) -> u64| self.manifest.splits.values().map(of).fold(0, u64::saturating_add);
-        let (ids, padding) = (sum(|split| split.cells().0), sum(|split| split.cells().1));
+        let (ids, padding) = (sum(|split| split.ids_and_padding().0), sum(|split| split.ids_and_padding().1));
         let written = sum(|split| split.rows.written);
         let left_out = sum(|split| split.rows.read.saturating_sub(split.rows.written));
         let mut figures = vec![
@@ -151,8 +151,8 @@ impl ReportPage<'_> {
     fn padding(&self) -> Html {
         let mut buckets = std::collections::BTreeMap::<u32, Vec<Bar>>::new();
         for (series, (_, split)) in self.splits.iter().enumerate() {
-            let (ids, padding) = split.cells();
-            let share = |cells: u64| cells as f64 / ids.saturating_add(padding).max(1) as f64;
+            let (ids, padding) = split.ids_and_padding();
+            let share = |positions: u64| positions as f64 / ids.saturating_add(padding).max(1) as f64;
             for bucket in &split.buckets {
                 let padded = percent(bucket.padding, bucket.ids.saturating_add(bucket.padding));
                 let figure = format!("{}, {padded}", counted(bucket.rows, "row"));
@@ -162,7 +162,8 @@ impl ReportPage<'_> {
         }
         let groups: Vec<_> =
             buckets.into_iter().map(|(bucket, bars)| Bars { name: grouped(bucket.into()), bars }).collect();
-        let note = "Each bucket's share of its split's cells. The faint part and the percentage are padding.";
+        let note =
+            "Each bucket's share of its split's positions. The faint part and the percentage are padding.";
         section("Padding by bucket", note, all([legend(&self.names()), bars(&groups, 0.0)]))
     }
 

@@ -102,8 +102,8 @@ impl RecordSchema {
     pub fn encode_records(&self, rows: &[BatchSlice]) -> Result<EncodedRecords> {
         let mut records = EncodedRecords::default();
         let arrays_of = |slice: &BatchSlice| -> usize {
-            let cells = self.arrays(&slice.batch).map(|lists| lists.span(slice.rows.clone()).len());
-            cells.map(ints::packed_bound).sum()
+            let positions = self.arrays(&slice.batch).map(|lists| lists.span(slice.rows.clone()).len());
+            positions.map(ints::packed_bound).sum()
         };
         records.blobs.values.reserve(rows.iter().map(arrays_of).sum());
         for BatchSlice { batch, rows } in rows {
