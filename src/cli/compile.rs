@@ -48,7 +48,7 @@ struct RunArgs {
     #[arg(long)]
     overwrite: bool,
     /// Add the files that the dataset in DIR does not hold yet, by its own recipe
-    #[arg(long, conflicts_with_all = ["overwrite", "resume"])]
+    #[arg(long, conflicts_with_all = ["overwrite", "resume", "work", "task_size"])]
     append: bool,
     /// Fail, and publish nothing, if there is any warning
     #[arg(long)]

@@ -245,6 +245,8 @@ fn flags_that_conflict_are_refused() {
         ("--delimiter ;", ["with --delimiter ;", "with --delimiter ,"]),
         ("--preset ner", ["conflicts with the dataset", "--overwrite"]),
         ("--overwrite", ["--append", "--overwrite"]),
+        ("--work work", ["--append", "--work"]),
+        ("--task-size 1KB", ["--append", "--task-size"]),
     ] {
         append(&site, &format!("1.csv {flags}")).fails(2, &words);
     }
