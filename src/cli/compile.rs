@@ -16,7 +16,7 @@ use crate::{Dataset, Recipe, Result, RunOptions, compile, pipeline};
   shardwright compile exports --out reviews --append
   shardwright compile --recipe job.toml --format mindrecord --out shards --overwrite")]
 pub(super) struct Args {
-    /// The dataset's folder
+    /// The folder to write the dataset to
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
     #[command(flatten)]
@@ -34,7 +34,7 @@ pub(super) struct JobArgs {
     /// Start from this recipe; inputs and flags override it
     #[arg(long, value_name = "FILE", conflicts_with = "preset")]
     recipe: Option<PathBuf>,
-    /// Start from a built-in recipe: pretrain, chat, ner, ud or mindspore-fasttext
+    /// Start from a built-in recipe
     #[arg(long, value_name = "NAME")]
     preset: Option<String>,
     #[command(flatten)]

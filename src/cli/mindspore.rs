@@ -47,7 +47,7 @@ pub(super) struct Args {
     /// How many ids to hash into
     #[arg(long, value_name = "N", default_value_t = 10_000_000)]
     feature_size: u32,
-    /// Whose tokenizer rules to use
+    /// The version of spaCy whose English rules cut the text into tokens
     #[arg(long, value_name = "VERSION", default_value = "2.3", value_parser = ["2.3", "3.8"])]
     spacy: String,
     /// The most threads busy at once [default: all cores]

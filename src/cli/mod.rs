@@ -1,9 +1,11 @@
 //! The `shardwright` command: a file for each subcommand. Only this code prints or exits.
 
+mod choices;
 mod compile;
 mod completions;
 mod convert;
 mod encode;
+mod help;
 mod init;
 mod inspect;
 mod link;
@@ -86,7 +88,8 @@ impl Command {
 
 /// Runs the command with these arguments, the program's name first, and returns its exit status.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
-    let cli = match Cli::try_parse_from(args) {
+    let args: Vec<_> = args.into_iter().collect();
+    let cli = match Cli::try_parse_from(&args).map_err(|error| help::improve(error, &args)) {
         Ok(cli) => cli,
         Err(error) => {
             // There is nowhere left to report a failure to print. An error quotes what was typed.

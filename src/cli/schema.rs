@@ -17,7 +17,9 @@ pub(super) struct Args {
 
 #[derive(Clone, clap::ValueEnum)]
 enum SchemaSubject {
+    /// The TOML file that `compile --recipe` reads.
     Recipe,
+    /// A dataset's `_meta/manifest.json`.
     Manifest,
 }
 

@@ -34,7 +34,7 @@ pub(super) struct Args {
     /// Only these records of each input, counted from 0. Tells why one was not written
     #[arg(long, value_name = "N[,N]", value_delimiter = ',')]
     row: Vec<i64>,
-    /// Print rows that were dropped with this code, such as duplicate or quality, from the input files
+    /// Print rows that were dropped for this reason, as they stand in the input files
     #[arg(long, value_name = "CODE", conflicts_with_all = ["split", "bucket", "ngrams"])]
     dropped: Option<DropCode>,
     /// The most rows to print [default: 10, or all that --row names]

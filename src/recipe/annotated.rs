@@ -15,18 +15,31 @@ pub(crate) const ANNOTATED_COLUMNS: [&str; 2] = ["*", "*syntax"];
 #[serde(rename_all = "snake_case")]
 #[value(rename_all = "snake_case")]
 pub(crate) enum AnnotationLayer {
+    /// The characters of each token.
     Chars,
+    /// Each word's dictionary form.
     Lemma,
+    /// Its universal part of speech.
     Upos,
+    /// Its part of speech in the treebank's own tags.
     Xpos,
+    /// Its grammatical features, such as tense and number.
     Feats,
+    /// The position of the word that it depends on.
     Head,
+    /// How it depends on that word.
     Deprel,
+    /// Whether it starts a sentence.
     SentStart,
+    /// Whether whitespace follows it.
     Space,
+    /// Its named-entity tag.
     Ner,
+    /// The id of its entity in a knowledge base.
     Link,
+    /// Labelled spans of tokens, which may overlap.
     Spans,
+    /// The categories of the whole text.
     Cats,
 }
 
@@ -34,8 +47,10 @@ pub(crate) enum AnnotationLayer {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum LabelPieces {
+    /// Only the word's first subword. The others get -100.
     #[default]
     First,
+    /// Every subword of the word.
     All,
 }
 
@@ -43,10 +58,10 @@ pub(crate) enum LabelPieces {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum TagScheme {
-    /// Begin, in, last, unit and out.
+    /// B begins an entity, I is inside it, L is its last token, U is a whole one, and O is outside.
     #[default]
     Biluo,
-    /// Begin, in and out.
+    /// B begins an entity, I continues it, and O is outside.
     Iob2,
 }
 

@@ -125,14 +125,14 @@ impl From<Edges> for WrittenEdges {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Overflow {
-    /// Keep the longest run of first tokens that fits.
+    /// Drop tokens from the end of the text until the row fits.
     #[default]
     Truncate,
     /// Cut it into several rows, numbered in a `part` column.
     Split,
     /// Leave it out, and list it.
     Skip,
-    /// Leave it out, list it, and count it against `max_rejects`.
+    /// Leave it out, list it, and count it against `--max-rejects`.
     Reject,
 }
 

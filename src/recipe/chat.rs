@@ -56,9 +56,9 @@ pub(crate) enum TrainOn {
     /// What the assistant says in each turn, and the token that ends the turn.
     #[default]
     Assistant,
-    /// The same, of its last turn alone.
+    /// Only what the assistant says in its last turn, and the token that ends it.
     Last,
-    /// Every token.
+    /// Every token, the user's too.
     All,
 }
 

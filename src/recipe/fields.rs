@@ -29,12 +29,16 @@ pub(crate) enum Field {
 }
 
 /// What a label's cells hold.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum LabelKind {
+    /// A whole number, which is stored as it is.
     Int,
+    /// A name, which is stored as the number of its class.
     Class,
+    /// Any number of classes, such as `a,b` or a JSON list.
     Multi,
+    /// A real number, as for regression.
     Float,
 }
 
@@ -227,13 +231,13 @@ impl VocabSpec {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum VocabOrder {
-    /// As they first appear in the training rows.
+    /// In the order in which entries first appear in the training rows.
     #[default]
     FirstSeen,
-    /// Most frequent first; ties go to the first seen.
+    /// The most frequent entry comes first. In a tie, the one that was seen first comes first.
     Frequency,
-    /// Stanza's order for characters: most frequent first, ties by descending code point; when
-    /// extending a vocabulary, new entries by ascending code point.
+    /// Stanza's order for characters. The most frequent comes first, and in a tie the highest code point.
+    /// Entries that extend a vocabulary are added from the lowest code point up.
     StanzaChars,
 }
 

@@ -38,19 +38,19 @@ pub(crate) struct Flags {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Columns")]
 struct ColumnFlags {
-    /// Text columns, by name or 1-based position; joined, each starting a sentence
+    /// The columns that hold the text, by name or by number from 1 [default: found by name]
     #[arg(long, value_name = "C[,C]", value_delimiter = ',')]
     text: Vec<String>,
     /// A second text: its own field `pair_ids`, or a subword tokenizer's second segment
     #[arg(long, value_name = "C")]
     pair: Option<String>,
-    /// The label column, or several columns of 0 and 1
+    /// The label column, or several columns of 0 and 1 [default: found by name]
     #[arg(long, value_name = "C[,C]", value_delimiter = ',')]
     label: Vec<String>,
     /// Write no label
     #[arg(long, conflicts_with_all = ["label", "label_kind", "label_base", "classes", "label_map", "label_names"])]
     no_label: bool,
-    /// int, class, multi or float [default: from the first 1,000 records]
+    /// What the label column holds [default: judged from the first 1,000 records]
     #[arg(long, value_name = "KIND", value_parser = keyword::<LabelKind>)]
     label_kind: Option<LabelKind>,
     /// Subtract this from whole-number labels
@@ -65,7 +65,7 @@ struct ColumnFlags {
     /// Names for the labels 0, 1 and so on [default: from Hugging Face's metadata]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     label_names: Vec<String>,
-    /// A side column of kind float, int or class, which may be missing; repeatable
+    /// Also write this column, as real numbers (float), whole numbers (int) or classes (class); repeatable
     #[arg(long, value_name = "C:KIND", value_delimiter = ',', value_parser = feature)]
     feature: Vec<(String, LabelKind)>,
     /// Source columns to copy through as text
@@ -76,8 +76,7 @@ struct ColumnFlags {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Reading")]
 struct ReadingFlags {
-    /// csv, tsv, jsonl, json, parquet, arrow, xlsx, text, document, label-text, fasttext, conllu or conll
-    /// [default: from the file]
+    /// The format of the input files [default: from the file]
     #[arg(long, value_name = "FORMAT", value_parser = keyword::<InputFormat>)]
     input_format: Option<InputFormat>,
     /// The first row names the columns
@@ -107,7 +106,7 @@ struct ReadingFlags {
     /// Drop this many lines from the top of each file
     #[arg(long, value_name = "N")]
     skip_rows: Option<u64>,
-    /// Such as windows-1252 [default: UTF-8, or as a byte-order mark says]
+    /// The encoding of text files, such as windows-1252 [default: UTF-8, or as a byte-order mark says]
     #[arg(long, value_name = "NAME")]
     encoding: Option<String>,
     /// The largest record accepted [default: 64MiB]
@@ -116,7 +115,7 @@ struct ReadingFlags {
     /// Fail, and publish nothing, past this many rejected rows [default: 0]
     #[arg(long, value_name = "N|P%")]
     max_rejects: Option<RejectLimit>,
-    /// Cut a split from train by a hash of each row's text
+    /// Move this share of train to a split of its own, as in test=10%
     #[arg(long, value_name = "NAME=P%", value_delimiter = ',', value_parser = holdout)]
     holdout: Vec<(String, Percent)>,
 }
@@ -124,11 +123,10 @@ struct ReadingFlags {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Text")]
 struct TextFlags {
-    /// Any of entities, tags, controls, backslashes, escapes, broken-entities, nfc, nfkc; or none
-    /// [default: entities,tags,controls]
+    /// How text is cleaned before it is tokenized [default: entities,tags,controls]
     #[arg(long, value_name = "STEP[,STEP]", value_parser = clean_steps)]
     clean: Option<std::vec::Vec<CleanStep>>,
-    /// en, en-2.3, whitespace, unicode, chars, a rule file, a tokenizer.json, a model's folder or hf:MODEL [default: en]
+    /// How text is cut into tokens [default: en]
     #[arg(long, value_name = "T")]
     tokenizer: Option<String>,
     /// Lower-case each token
@@ -140,7 +138,7 @@ struct TextFlags {
     /// Write no sentence tags
     #[arg(long)]
     no_sentence_tags: bool,
-    /// Write n-grams of every order up to N [default: 2, or 1 with subwords or vectors]
+    /// 1 writes words alone, 2 adds pairs of words, and so on [default: 2, or 1 with subwords or vectors]
     #[arg(long, value_name = "N")]
     ngrams: Option<u32>,
     /// Keep only the first N tokens of each text
@@ -154,7 +152,7 @@ struct IdFlags {
     /// Hash into ids 1..N instead of building a vocabulary
     #[arg(long, value_name = "N", conflicts_with_all = ["vocab_order", "min_count", "max_vocab", "specials", "vectors"])]
     hash: Option<u32>,
-    /// first-seen, frequency or stanza-chars [default: first-seen]
+    /// The order in which a vocabulary's entries get their ids [default: first-seen]
     #[arg(long, value_name = "ORDER", value_parser = keyword::<VocabOrder>)]
     vocab_order: Option<VocabOrder>,
     /// Leave out entries seen fewer than N times
@@ -184,7 +182,7 @@ struct IdFlags {
     /// Look up a token in lower case when it has no vector as written
     #[arg(long)]
     vectors_lowercase_backup: bool,
-    /// What a token without a vector gets: zeros or random [default: zeros]
+    /// What a token without a vector gets [default: zeros]
     #[arg(long, value_name = "KIND", value_parser = keyword::<Missing>)]
     missing_vectors: Option<Missing>,
     /// The seed of random vectors [default: 0]
@@ -195,13 +193,13 @@ struct IdFlags {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Buckets and shards")]
 pub(crate) struct OutputFlags {
-    /// Lengths such as 64,128,467; or ladder, auto, auto:K, mean+std or none [default: ladder]
+    /// The row lengths. Each row is padded to the shortest that holds it [default: ladder]
     #[arg(long, value_name = "EDGES")]
     buckets: Option<Edges>,
-    /// For rows longer than the last bucket: truncate, split, skip or reject [default: truncate]
+    /// What to do with a row that is longer than the last bucket [default: truncate]
     #[arg(long, value_name = "MODE", value_parser = keyword::<Overflow>)]
     overflow: Option<Overflow>,
-    /// right, left or none [default: right]
+    /// Where a row is padded [default: right]
     #[arg(long, value_name = "SIDE", value_parser = keyword::<Pad>)]
     pad: Option<Pad>,
     /// The id that pads rows [default: the tokenizer's]
@@ -210,7 +208,7 @@ pub(crate) struct OutputFlags {
     /// In place of buckets, write rows of N ids that hold several documents
     #[arg(long, value_name = "N")]
     pack: Option<u32>,
-    /// best-fit cuts only documents longer than a row; concat fills every row [default: best-fit]
+    /// How --pack fits documents into rows [default: best-fit]
     #[arg(long, value_name = "METHOD", value_parser = keyword::<Packing>)]
     packing: Option<Packing>,
     /// Store the training split in a random order, which --seed decides
@@ -219,10 +217,10 @@ pub(crate) struct OutputFlags {
     /// Store it in input order [default]
     #[arg(long)]
     no_shuffle: bool,
-    /// parquet, mindrecord or megatron [default: parquet]
+    /// The file format of the shards [default: parquet]
     #[arg(long, value_parser = keyword::<ShardFormat>)]
     format: Option<ShardFormat>,
-    /// For Parquet: none (ids are still bit-packed), snappy or zstd [default: none]
+    /// How Parquet shards are compressed [default: none]
     #[arg(long, value_name = "CODEC", value_parser = keyword::<Compression>)]
     compression: Option<Compression>,
     /// Close a shard before it passes this size [default: 256MB]

@@ -25,7 +25,7 @@ pub(super) struct LanguageModelFlags {
     /// Text that spells a special token becomes that token
     #[arg(long)]
     no_split_special_tokens: bool,
-    /// With --preset chat: assistant, last (its last turn alone) or all [default: assistant]
+    /// With --preset chat, the tokens that the model learns to write [default: assistant]
     #[arg(long, value_name = "TURNS", value_parser = keyword::<TrainOn>)]
     train_on: Option<TrainOn>,
     /// A Jinja template for conversations [default: the model's]

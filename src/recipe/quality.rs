@@ -9,8 +9,11 @@ const MAX_NGRAM: u32 = 100;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum RuleSet {
+    /// Gopher's rules, which drop texts of under 50 words and those that are not English prose.
     Gopher,
+    /// Drops texts that repeat many of their own lines, paragraphs or phrases.
     Repetition,
+    /// FineWeb's rules, which drop texts whose lines are mostly short, unfinished or repeated.
     Fineweb,
 }
 

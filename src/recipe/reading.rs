@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum InputFormat {
-    /// A table with a separator.
+    /// A table whose cells are separated by commas, or by `--delimiter`.
     Csv,
     /// A table separated by tabs, quoted or not.
     Tsv,
-    /// A JSON object a line.
+    /// One JSON object on each line.
     Jsonl,
     /// One JSON array of objects, or objects one after another.
     Json,
@@ -21,17 +21,17 @@ pub(crate) enum InputFormat {
     Arrow,
     /// A sheet of an Excel workbook.
     Xlsx,
-    /// A record a file.
+    /// Each file is one text.
     Document,
-    /// A record a line, whose first word is its label.
+    /// Each line is a label, a space and a text.
     LabelText,
-    /// A record a line.
+    /// Each line is one text.
     Text,
     /// fastText's `__label__NAME text` lines.
     Fasttext,
     /// A treebank in CoNLL-U.
     Conllu,
-    /// A word a line with its entity tag, and a blank line between sentences.
+    /// Each line is a word and its entity tag, with a blank line between sentences.
     Conll,
 }
 

@@ -204,7 +204,7 @@ pub(super) struct SelectFlags {
     /// Keep rows in these languages, given as ISO 639-1 codes
     #[arg(long, value_name = "en,de", value_delimiter = ',')]
     language: Vec<String>,
-    /// Drop rows that fail these sets of rules: gopher, repetition, fineweb
+    /// Drop rows that fail these sets of rules
     #[arg(long, value_name = "SET[,SET]", value_delimiter = ',', value_parser = keyword::<RuleSet>)]
     quality: Vec<RuleSet>,
     /// Keep this share of the rows, by a hash of each row's text
@@ -213,7 +213,7 @@ pub(super) struct SelectFlags {
     /// Stop reading each split after N records
     #[arg(long, value_name = "N")]
     limit: Option<u64>,
-    /// Drop training rows that repeat an earlier one: exact or near
+    /// Drop training rows that repeat an earlier one
     #[arg(long, value_name = "KIND", value_parser = keyword::<Dedup>)]
     dedup: Option<Dedup>,
     /// Drop training rows that are in another split; with --dedup near, nearly so
@@ -231,7 +231,7 @@ pub(super) struct SelectFlags {
     /// Draw another sample, other holdouts and another shuffle [default: 0]
     #[arg(long, value_name = "N")]
     seed: Option<u32>,
-    /// Replace each email, url, phone or ip with one token, such as EMAIL
+    /// Replace personal details of these kinds with a fixed word
     #[arg(long, value_name = "KIND[,KIND]", value_delimiter = ',', value_parser = keyword::<MaskKind>)]
     mask: Vec<MaskKind>,
     /// Replace each match with this text; repeatable

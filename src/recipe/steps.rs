@@ -13,15 +13,15 @@ pub(crate) enum CleanStep {
     Backslashes,
     /// References that lost their ampersand, such as ` #39;`, are decoded.
     BrokenEntities,
-    /// HTML character references are decoded.
+    /// HTML character references, such as `&amp;`, are decoded.
     Entities,
     /// HTML tags, comments, scripts and styles are removed.
     Tags,
     /// Control characters become spaces.
     Controls,
-    /// Unicode normal form C.
+    /// Unicode normal form C, which joins letters with their accents.
     Nfc,
-    /// Unicode normal form KC.
+    /// Unicode normal form KC, which also makes ligatures and wide letters plain.
     Nfkc,
 }
 
@@ -29,12 +29,12 @@ pub(crate) enum CleanStep {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum ShardFormat {
-    /// Apache Parquet.
+    /// Apache Parquet, which pandas, Polars, DuckDB and Hugging Face's `datasets` read.
     #[default]
     Parquet,
     /// MindSpore's MindRecord, each file with its `.db` index.
     Mindrecord,
-    /// Megatron's `.bin` and `.idx`.
+    /// Megatron's `.bin` and `.idx`, which hold the ids of whole documents and no labels.
     Megatron,
 }
 
@@ -42,11 +42,11 @@ pub(crate) enum ShardFormat {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Compression {
-    /// Bit-packed integers and no codec.
+    /// No codec, which is fastest. Ids still take only as many bits as they need.
     #[default]
     None,
-    /// Snappy.
+    /// Snappy, a fast codec that saves little on ids.
     Snappy,
-    /// Zstandard.
+    /// Zstandard, which is slower and gives smaller files.
     Zstd,
 }

@@ -80,6 +80,11 @@ pub(super) fn inputs(manifest: &Manifest) -> Vec<String> {
             (true, Field::Text(_)) => "the columns after the first".into(),
             (true, _) => "column 1".into(),
             (false, Field::Text(text)) if text.annotations.is_some() => "annotated records".into(),
+            (false, Field::Text(text)) if text.optional_columns().next().is_some() => {
+                let always: Vec<_> = text.columns.iter().map(|column| named(&column)).collect();
+                let optional: Vec<_> = text.optional_columns().map(|column| named(&column)).collect();
+                format!("{}, and from any of {} that a record has", always.join(" + "), optional.join(", "))
+            }
             (false, _) => field.columns().iter().map(named).collect::<Vec<_>>().join(" + "),
         };
         let kind = field.label().and_then(|(kind, _)| kind).map(|kind| format!(", as {}", word_for(kind)));

@@ -68,3 +68,65 @@ fn the_manual_runs() {
         run(&page, &commands);
     }
 }
+
+/// The long flags that a help text lists.
+fn flags(help: &str) -> Vec<&str> {
+    let names = help.lines().filter_map(|line| line.strip_prefix("      --"));
+    names.filter_map(|rest| rest.split([' ', '[', '.']).next()).collect()
+}
+
+/// The choices that a help text explains under one flag.
+fn explained<'a>(help: &'a str, flag: &str) -> Vec<&'a str> {
+    let section = help.split("\n      --").find(|it| it.starts_with(&format!("{flag} <"))).expect(flag);
+    let choices = section.lines().filter_map(|line| line.trim().strip_prefix("- ")?.split_once(": "));
+    choices.map(|(name, _)| name).collect()
+}
+
+#[test]
+fn short_help_shows_a_dozen_flags_and_leads_to_the_rest() {
+    let site = Site::new();
+    for (command, count) in [("compile", 12), ("plan", 13), ("init", 10)] {
+        let [short, long] = ["-h", "--help"].map(|it| site.run(&format!("{command} {it}")).succeeds().stdout);
+        assert_eq!(flags(&short).len(), count, "{short}");
+        assert!(flags(&short).contains(&"tokenizer") && !flags(&short).contains(&"pad-id"));
+        assert!(flags(&long).contains(&"tokenizer") && flags(&long).contains(&"pad-id"));
+        let pointer = format!("`shardwright {command} --help` has the other flags");
+        assert!(short.contains(&pointer) && !long.contains(&pointer));
+    }
+}
+
+#[test]
+fn long_help_explains_every_choice_that_a_refusal_offers() {
+    let site = Site::new();
+    let of_a_job = "preset label-kind input-format quality dedup mask clean vocab-order missing-vectors \
+                    annotations tag-scheme label-pieces misaligned train-on";
+    let of_shards = "buckets overflow pad packing format compression";
+    for (command, names) in [
+        ("compile a.csv --out out", of_a_job),
+        ("compile a.csv --out out", of_shards),
+        ("convert in --out out", of_shards),
+        ("show in", "dropped"),
+    ] {
+        let help = site.run(&format!("{command} --help")).succeeds().stdout;
+        for flag in names.split(' ') {
+            let choices = explained(&help, flag);
+            let refusal = site.run(&format!("{command} --{flag} ?")).stderr;
+            let offer = ["expected", "possible values:", "presets are", ", nor"]
+                .iter()
+                .find_map(|lead| refusal.split_once(lead)?.1.lines().next())
+                .expect(&refusal);
+            let is_choice =
+                |word: &&str| word.contains(char::is_alphabetic) && !["one", "of", "or"].contains(word);
+            let offered: Vec<_> = offer.split([' ', ',', ';', '`', ']']).filter(is_choice).collect();
+            assert!(offered.len() > 1, "{refusal}");
+            assert!(offered.iter().all(|it| choices.contains(it)), "{offered:?} against {choices:?}");
+        }
+    }
+}
+
+#[test]
+fn long_help_explains_the_ladder_and_the_tokenizers_whatever_flags_precede_it() {
+    let help = Site::new().run("compile --buckets 8,16 --tokenizer my.json --help").succeeds().stdout;
+    assert!(help.contains("ladder:   16, 24, 32, 48"), "{help}");
+    assert_eq!(explained(&help, "tokenizer")[..5], ["en", "en-2.3", "whitespace", "unicode", "chars"]);
+}

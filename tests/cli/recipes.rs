@@ -120,18 +120,6 @@ fn split_edges_must_name_a_split() {
 }
 
 #[test]
-fn help_names_every_input_format() {
-    let site = Site::new();
-    let help = site.run("compile --help").succeeds().stdout;
-    let listed = help.split("--input-format").nth(1).unwrap().split('[').next().unwrap();
-    let schema: serde_json::Value =
-        serde_json::from_str(&site.run("schema recipe").succeeds().stdout).unwrap();
-    for format in schema["$defs"]["InputFormat"]["oneOf"].as_array().unwrap() {
-        assert!(listed.split([' ', ',', '\n']).any(|word| format["const"] == word), "{format}");
-    }
-}
-
-#[test]
 fn init_tells_the_format_of_inputs_from_that_of_shards() {
     let site = site();
     site.compile("train.csv --keep title --buckets none");
