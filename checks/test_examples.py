@@ -1,4 +1,7 @@
-"""The Python examples, run as their docstrings say. Those that need PyTorch or MindSpore skip without it."""
+"""The Python examples, run as their docstrings say. Those that need PyTorch or MindSpore skip without it.
+
+test_manual.py runs those that a guide uses, as the guide says.
+"""
 
 import importlib.util
 import itertools
@@ -109,19 +112,14 @@ def test_scikit_learn_fits_the_counts(tmp_path):
 
 
 @needs("torch")
-def test_trainer_fine_tunes_a_bert(tmp_path):
+def test_trainer_fine_tunes_a_bert_from_a_folder(tmp_path):
     import tiny_bert
     import transformers
 
     tiny_bert.save_tokenizer(tmp_path / "bert")
     tiny_bert.model(transformers.BertModel).save_pretrained(tmp_path / "bert")
-    assert 0 <= score(run("finetune_bert.py", TRAIN, TEST, tmp_path / "out", tmp_path / "bert")) <= 100
+    sw.compile({"train": TRAIN, "test": TEST}, tmp_path / "out", tokenizer=tmp_path / "bert")
+    run("finetune_bert.py", tmp_path / "out", tmp_path / "bert", tmp_path / "out-model")
     before, after = (transformers.BertModel.from_pretrained(tmp_path / it) for it in ("bert", "out-model"))
     assert not before.pooler.dense.weight.equal(after.pooler.dense.weight)
-
-
-@needs("torch")
-def test_distilgpt2_learns_from_packed_conversations(tmp_path):
-    output = run("finetune_chat.py", EXAMPLES / "conversations.jsonl", tmp_path / "out", 3)
-    first, _, last = map(float, re.findall(r"loss ([\d.]+)", output))
-    assert last < 0.8 * first and sw.open(tmp_path / "out").splits == {"train": 2}
+    assert after.config.id2label == {0: "positive", 1: "negative"}

@@ -1,4 +1,6 @@
-"""A fastText-style classifier: compile two files, train, evaluate, and predict on raw text.
+"""A fastText-style classifier: train, evaluate, and predict on raw text.
+
+Give it a dataset with the splits `train` and `test`, as in docs/guides/classifier.md, or two files to compile:
 
 python examples/classify.py examples/reviews_train.csv examples/reviews_test.csv out --predict "A fine lamp."
 """
@@ -92,8 +94,8 @@ def predict(model: FastText, dataset: sw.Dataset, texts: list[str], multi_label:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("train", "test", "out"):
-        parser.add_argument(name)
+    parser.add_argument("files", nargs="*", help="a training file and a test file, to compile first")
+    parser.add_argument("dataset")
     parser.add_argument("--text", help="the text columns, if they are not obvious")
     parser.add_argument("--label", help="the label column, if it is not obvious")
     parser.add_argument("--multi-label", action="store_true")
@@ -101,16 +103,21 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=2)
     parser.add_argument("--rate", type=float, default=0.01)
     parser.add_argument("--predict", nargs="+", metavar="TEXT")
+    parser.add_argument("--save", metavar="FILE", help="where to write the weights, for serve.py")
     args = parser.parse_args()
 
-    dataset = sw.compile(
-        {"train": args.train, "test": args.test},
-        args.out,
-        text=args.text,
-        label=args.label,
-        label_kind="multi" if args.multi_label else None,
-        overwrite=True,
-    )
+    if len(args.files) not in (0, 2):
+        parser.error("give a dataset alone, or a training file, a test file and a folder for the dataset")
+    if args.files:
+        sw.compile(
+            {"train": args.files[0], "test": args.files[1]},
+            args.dataset,
+            text=args.text,
+            label=args.label,
+            label_kind="multi" if args.multi_label else None,
+            overwrite=True,
+        )
+    dataset = sw.open(args.dataset)
     torch.manual_seed(0)
     model = FastText(dataset.num_ids("input_ids"), args.dimensions, dataset.num_ids("label"))
     print(f"parameters: {sum(parameter.numel() for parameter in model.parameters()):,}")
@@ -120,6 +127,8 @@ def main() -> None:
     train(model, batches, args.multi_label, args.epochs, args.rate)
     score = evaluate(model, IterableDataset(dataset, "test", **options), args.multi_label)
     print(f"test {'F1' if args.multi_label else 'accuracy'}: {score:.2%}")
+    if args.save:
+        torch.save(model.state_dict(), args.save)
     if args.predict:
         for text, labels in zip(
             args.predict, predict(model, dataset, args.predict, args.multi_label), strict=True

@@ -1,28 +1,41 @@
-"""Fine-tunes a small BERT with Hugging Face's own Trainer, which reads the shards as they are.
+"""Fine-tunes a BERT with Hugging Face's own Trainer, which reads the shards as they are.
 
-python examples/finetune_bert.py examples/reviews_train.csv examples/reviews_test.csv out [MODEL]
+docs/guides/bert.md shows how to compile the dataset, which needs the splits `train` and `test`.
 """
 
-import sys
+import argparse
 
 import numpy as np
 import shardwright as sw
 from datasets import load_dataset
-from transformers import AutoModelForSequenceClassification, AutoTokenizer, Trainer, TrainingArguments
-
-train, test, out, *others = sys.argv[1:]
-name = others[0] if others else "sentence-transformers/all-MiniLM-L6-v2"
-tokenizer = AutoTokenizer.from_pretrained(name)
-tokenizer.save_pretrained(f"{out}-model")
-dataset = sw.compile(
-    {"train": train, "test": test}, out, tokenizer=f"{out}-model", max_tokens=128, overwrite=True
+from transformers import (
+    AutoModelForSequenceClassification,
+    AutoTokenizer,
+    Trainer,
+    TrainingArguments,
+    set_seed,
 )
 
-rows = load_dataset(out)
-model = AutoModelForSequenceClassification.from_pretrained(name, num_labels=dataset.num_ids("label"))
-arguments = TrainingArguments(f"{out}-model", save_strategy="no")
-# The tokenizer pads the rows of different buckets to one length.
-trainer = Trainer(model, arguments, train_dataset=rows["train"], processing_class=tokenizer)
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("dataset")
+parser.add_argument("model", help="the name or folder of the model whose tokenizer compiled the dataset")
+parser.add_argument("out", help="the folder for the trained model")
+parser.add_argument("--epochs", type=int, default=3)
+parser.add_argument("--rate", type=float, default=5e-5)
+args = parser.parse_args()
+
+dataset = sw.open(args.dataset)
+names = dataset.classes() or [str(number) for number in range(dataset.num_ids("label"))]
+set_seed(0)
+model = AutoModelForSequenceClassification.from_pretrained(args.model, id2label=dict(enumerate(names)))
+# The dataset's copy of the tokenizer pads the rows of different buckets to one length.
+tokenizer = AutoTokenizer.from_pretrained(f"{args.dataset}/_meta")
+
+rows = load_dataset(args.dataset)
+settings = TrainingArguments(
+    args.out, num_train_epochs=args.epochs, learning_rate=args.rate, save_strategy="no"
+)
+trainer = Trainer(model, settings, train_dataset=rows["train"], processing_class=tokenizer)
 trainer.train()
 trainer.save_model()
 
