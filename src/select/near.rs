@@ -120,7 +120,13 @@ mod tests {
         let mut near = MinHash::new(0.72);
         near.shingles = (0..99u32).map(|number| number.wrapping_mul(0x9e37_79b9)).collect();
         let hash = |at: usize, x: &u32| x.wrapping_mul(near.factors[at]).wrapping_add(near.offsets[at]);
-        let plain = std::array::from_fn(|at| near.shingles.iter().map(|x| hash(at, x)).min().unwrap());
-        assert_eq!(with_wide_vectors(|| near.signature()), plain);
+        let plain: [u32; HASHES] =
+            std::array::from_fn(|at| near.shingles.iter().map(|x| hash(at, x)).min().unwrap());
+        // A closure that is not inlined would be compiled without AVX2.
+        let wide = with_wide_vectors(
+            #[inline(always)]
+            || near.signature(),
+        );
+        assert_eq!((wide, near.signature()), (plain, plain));
     }
 }
