@@ -78,6 +78,11 @@ impl<T: Copy> Ragged<T> {
         self.end_row();
     }
 
+    pub fn clear(&mut self) {
+        self.values.clear();
+        self.ends.clear();
+    }
+
     /// Makes a row of the values added since the last one.
     pub fn end_row(&mut self) {
         self.ends.push(self.values.len());

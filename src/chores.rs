@@ -19,25 +19,28 @@ impl<T> Deferred<T> {
     }
 }
 
-/// How far a reader may unpack ahead of what it is asked for, and the chores that this gives. Clones are one.
+/// How far a reader may unpack ahead of what it is asked for, and the chores that this gives. Clones share both.
 #[derive(Clone, Default)]
-pub(crate) struct Lookahead(Arc<(AtomicUsize, Mutex<Vec<Chore>>)>);
+pub(crate) struct Lookahead {
+    depth: Arc<AtomicUsize>,
+    chores: Arc<Mutex<Vec<Chore>>>,
+}
 
 impl Lookahead {
     /// How many frames or pages may be unpacked before they are needed. It starts at 0.
     pub fn depth(&self) -> usize {
-        self.0.0.load(Relaxed)
+        self.depth.load(Relaxed)
     }
 
     pub fn set_depth(&self, depth: usize) {
-        self.0.0.store(depth, Relaxed);
+        self.depth.store(depth, Relaxed);
     }
 
     pub fn defer<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Deferred<T> {
         let value = Arc::new(LazyLock::new(Box::new(|| Mutex::new(Some(work()))) as Work<T>));
         let wanted = Arc::downgrade(&value);
         if self.depth() > 0 {
-            lock(&self.0.1).push(Box::new(move || {
+            lock(&self.chores).push(Box::new(move || {
                 wanted.upgrade().inspect(|value| _ = LazyLock::force(value));
             }));
         }
@@ -46,6 +49,6 @@ impl Lookahead {
 
     /// The chores that have come up since the last call.
     pub fn chores(&self) -> Vec<Chore> {
-        std::mem::take(&mut lock(&self.0.1))
+        std::mem::take(&mut lock(&self.chores))
     }
 }

@@ -18,7 +18,12 @@ __all__ = [
     "compile",
     "convert",
     "keywords",
+    "link_tasks",
+    "plan_tasks",
+    "printable",
+    "remove_tasks",
     "run_command",
+    "run_task",
 ]
 
 _Path: TypeAlias = str | PathLike[str]

@@ -78,28 +78,21 @@ impl Run {
     }
 }
 
-/// Runs a job that Ctrl-C cancels. The warnings of the run come with its result.
-pub fn attend<T: Send + 'static>(
-    py: Python<'_>,
-    options: RunOptions,
-    job: impl FnOnce(RunOptions) -> shardwright::Result<T> + Send + 'static,
-) -> PyResult<(T, Vec<String>)> {
-    attend_with_frames(py, options, Vec::new(), job)
-}
-
-fn attend_with_frames<T: Send + 'static>(
+/// Runs a job that Ctrl-C cancels, and returns its warnings.
+pub fn attend(
     py: Python<'_>,
     mut options: RunOptions,
     frames: Vec<PythonFrame>,
-    job: impl FnOnce(RunOptions) -> shardwright::Result<T> + Send + 'static,
-) -> PyResult<(T, Vec<String>)> {
+    job: impl FnOnce(RunOptions) -> shardwright::Result<()> + Send + 'static,
+) -> PyResult<Vec<String>> {
     let caller = CallingThread::default();
     for frame in frames {
         binding::add_frame(&mut options, frame.name.clone(), frame.into_frame(py, &caller)?);
     }
     let ((sender, warnings), cancel) = (mpsc::channel(), options.cancel.clone());
     options.on_warning = Some(Arc::new(move |warning| drop(sender.send(warning.to_owned()))));
-    Ok((caller.wait_for(py, Some(&cancel), move || job(options))?, warnings.try_iter().collect()))
+    caller.wait_for(py, Some(&cancel), move || job(options))?;
+    Ok(warnings.try_iter().collect())
 }
 
 #[pyfunction]
@@ -116,10 +109,7 @@ pub fn compile(
     options.resume = resume;
     let recipe = recipe.0.clone();
     let job = move |options: &RunOptions| shardwright::compile(&recipe, out, options).map(drop);
-    Ok(attend_with_frames(py, options, frames, move |options| {
-        binding::with_progress_bar(options, quiet, job)
-    })?
-    .1)
+    attend(py, options, frames, move |options| binding::with_progress_bar(options, quiet, job))
 }
 
 /// `keywords` is a JSON object of the settings that change.
@@ -135,5 +125,5 @@ pub fn convert(
     let (dataset, keywords) = (dataset.0.clone(), serde_json::from_str(keywords).map_err(bad_json)?);
     let recipe = binding::with_keywords(dataset.recipe().clone(), &keywords).map_err(exception)?;
     let job = move |options: &RunOptions| shardwright::convert(&dataset, &recipe, out, options).map(drop);
-    Ok(attend(py, run.options()?, move |options| binding::with_progress_bar(options, quiet, job))?.1)
+    attend(py, run.options()?, Vec::new(), move |options| binding::with_progress_bar(options, quiet, job))
 }

@@ -36,12 +36,14 @@ pub fn run_task(
     index: usize,
     run: Run,
 ) -> PyResult<Vec<String>> {
-    Ok(attend(py, run.options()?, move |options| Tasks::open(work)?.run(&stage, index, &options))?.1)
+    attend(py, run.options()?, Vec::new(), move |options| {
+        Tasks::open(work)?.run(&stage, index, &options).map(drop)
+    })
 }
 
 #[pyfunction]
 pub fn link_tasks(py: Python<'_>, work: PathBuf, run: Run) -> PyResult<Vec<String>> {
-    Ok(attend(py, run.options()?, move |options| Tasks::open(work)?.link(&options))?.1)
+    attend(py, run.options()?, Vec::new(), move |options| Tasks::open(work)?.link(&options).map(drop))
 }
 
 #[pyfunction]

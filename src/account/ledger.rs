@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::filtered::FilteredList;
 use super::misaligned::MisalignedList;
-use super::{AccountSink, BlockAccount, DropCode, Origin, Outcome, Verdict};
+use super::{AccountSink, BlockAccount, DropCode, Origin, Outcome, Verdict, write_json_line};
 use crate::error::AtPath;
 use crate::recipe::RejectLimit;
 use crate::{Error, Result};
@@ -116,10 +116,7 @@ impl AccountSink for Ledger {
             for (path, list) in &mut self.lists {
                 let line =
                     RejectLine { source: origin.source, file, split, line, row, outcome, code, reason, raw };
-                serde_json::to_writer(&mut *list, &line)
-                    .map_err(Into::into)
-                    .and_then(|()| writeln!(list))
-                    .at(path)?;
+                write_json_line(list, &line).at(path)?;
             }
             if outcome == Outcome::Rejected {
                 self.rejected += 1;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::Origin;
+use super::{Origin, write_json_line};
 use crate::Result;
 use crate::error::AtPath;
 use crate::recipe::{AnnotationLayer, Misaligned};
@@ -63,10 +63,7 @@ impl MisalignedList {
             };
             let (line, row) = (origin.line + miss.line, origin.row + miss.record);
             let line = MisalignedLine { source: origin.source, file, split, line, row, miss: &miss.miss };
-            serde_json::to_writer(&mut *list, &line)
-                .map_err(Into::into)
-                .and_then(|()| writeln!(list))
-                .at(&self.path)?;
+            write_json_line(list, &line).at(&self.path)?;
         }
         Ok(())
     }

@@ -8,6 +8,8 @@ mod misaligned;
 mod stored;
 mod summary;
 
+use std::io::{self, Write};
+
 use serde::{Deserialize, Serialize};
 
 pub(crate) use class_counts::ClassCounts;
@@ -65,4 +67,9 @@ impl BlockAccount {
         let missed = |it: &PlacedMiss| size_of::<PlacedMiss>() + it.miss.text.len();
         self.dropped.iter().map(dropped).chain(self.misaligned.iter().map(missed)).sum()
     }
+}
+
+fn write_json_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+    serde_json::to_writer(&mut *out, value)?;
+    writeln!(out)
 }

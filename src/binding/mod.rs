@@ -22,15 +22,17 @@ pub fn starting_recipe(
     preset: Option<&str>,
     inputs: &[(String, String)],
 ) -> Result<Recipe> {
-    let inputs: Vec<_> = inputs.iter().map(|(split, path)| (split.as_str(), path.as_str())).collect();
-    Recipe::starting_from(file.as_deref(), preset, &inputs)
+    Recipe::starting_from(file.as_deref(), preset, &borrowed(inputs))
 }
 
 /// As `starting_recipe`, for a recipe's tables as JSON. It goes by way of TOML, to be read as a file is.
 pub fn recipe_of_tables(tables: &serde_json::Value, inputs: &[(String, String)]) -> Result<Recipe> {
-    let inputs: Vec<_> = inputs.iter().map(|(split, path)| (split.as_str(), path.as_str())).collect();
     let text = toml::to_string(tables).map_err(|error| Error::usage(format!("not a recipe: {error}")))?;
-    Ok(Recipe::from_toml(&text)?.reading(&inputs))
+    Ok(Recipe::from_toml(&text)?.reading(&borrowed(inputs)))
+}
+
+fn borrowed(inputs: &[(String, String)]) -> Vec<(&str, &str)> {
+    inputs.iter().map(|(split, path)| (split.as_str(), path.as_str())).collect()
 }
 
 /// The bytes that text such as `256MB` stands for.

@@ -66,12 +66,9 @@ pub(crate) fn evaluation_files_in_training(split: &str, paths: &[&str], document
     let arguments = training.iter().map(|files| (&TRAIN, files)).chain(&named).flat_map(|(split, files)| {
         patterns(files).into_iter().map(move |pattern| quoted(&format!("{split}={pattern}")))
     });
-    let (arguments, rest) = (arguments.collect::<Vec<_>>(), "and the other files as train=PATH");
-    Some(format!(
-        "{example} is compiled into train; give each split its own files, as in {}{}",
-        arguments.join(" "),
-        if training.is_some() { String::new() } else { format!(" {rest}") }
-    ))
+    let arguments = arguments.collect::<Vec<_>>().join(" ");
+    let rest = if training.is_some() { "" } else { " and the other files as train=PATH" };
+    Some(format!("{example} is compiled into train; give each split its own files, as in {arguments}{rest}"))
 }
 
 /// A few paths or globs that name these files.

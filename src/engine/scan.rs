@@ -259,10 +259,9 @@ impl Scanner {
         }
         let account = &mut self.segment.account;
         account.summary.add_written(notes.truncated);
-        notes
-            .chat_doubts
-            .iter()
-            .for_each(|doubt| *account.summary.chat_doubts.entry(*doubt).or_default() += 1);
+        for doubt in notes.chat_doubts {
+            *account.summary.chat_doubts.entry(doubt).or_default() += 1;
+        }
         account.summary.cleaned += &notes.cleaned;
         account.misaligned.extend(notes.misaligned.into_iter().map(|miss| PlacedMiss {
             record: number,
@@ -334,7 +333,7 @@ impl Scanner {
 
     fn cut_run(&mut self, run: Range<usize>, split: &SplitPlan, notes: &mut Notes) -> Result<(), Verdict> {
         let field = &self.fields[self.plan.by];
-        let (tokens, length) = (run.end, field.length(run.clone()));
+        let length = field.length(run.clone());
         if split.ladder.bucket(length).is_some() {
             self.parts.push(run);
             return Ok(());
@@ -350,8 +349,8 @@ impl Scanner {
             Overflow::Split => {}
         }
         let mut start = run.start;
-        while start == run.start || split.overflow == Overflow::Split && start < tokens {
-            let (mut fits, mut too_many) = (start, tokens + 1);
+        while start == run.start || split.overflow == Overflow::Split && start < run.end {
+            let (mut fits, mut too_many) = (start, run.end + 1);
             while too_many - fits > 1 {
                 let middle = fits.midpoint(too_many);
                 *if field.length(start..middle) <= longest { &mut fits } else { &mut too_many } = middle;

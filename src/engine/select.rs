@@ -83,12 +83,8 @@ impl Scanner {
         conditions.find_map(|(condition, cell)| failed_condition(condition, record(cell)))
     }
 
-    fn with_text(&mut self) -> Option<&mut Selector> {
-        self.selecting.as_mut().filter(|it| it.has_text).map(|it| &mut it.selector)
-    }
-
     fn failed_text_filter(&mut self) -> Result<Option<Verdict>> {
-        self.with_text().map_or(Ok(None), Selector::failed_filter)
+        self.selecting.as_mut().filter(|it| it.has_text).map_or(Ok(None), |it| it.selector.failed_filter())
     }
 
     fn contamination(&mut self) -> Option<Verdict> {
@@ -128,11 +124,11 @@ impl Scanner {
         }
         self.gather_text(cell);
         // A rule that goes by the text alone drops all exact copies or none, so it can wait for a later pass.
-        let select = &self.plan.recipe.select;
+        let recipe = &self.plan.recipe;
+        let select = &recipe.select;
         let is_near = select.dedup == Some(Dedup::Near);
         let length_matters =
             select.min_tokens.is_some() || matches!(split.overflow, Overflow::Skip | Overflow::Reject);
-        let recipe = &self.plan.recipe;
         let needs_tokens = recipe.annotations().is_some() || recipe.is_chat() || is_near && length_matters;
         let is_dropped = is_near && self.failed_text_filter()?.is_some()
             || if needs_tokens {

@@ -47,13 +47,8 @@ impl Stage {
     pub fn new(field: &TextField, tokenizer: Arc<Tokenizer>, setup: &mut Setup<'_>) -> Result<Self> {
         // These two are ordinary words to the script, so text can spell them.
         let seeds = vec![b"PAD".to_vec(), b"UNK".to_vec()];
-        let table = setup.table(TablePlan {
-            composite: None,
-            name: field.name.clone(),
-            seeds,
-            closed: false,
-            vocabulary: Some(VocabSpec::default()),
-        })?;
+        let table =
+            setup.table(TablePlan { seeds, ..TablePlan::vocabulary(&field.name, &VocabSpec::default()) })?;
         let hashing = if let Some(Ids::Hash(slots)) = field.ids {
             Some(IdHashing(HashRange::new(slots)))
         } else {

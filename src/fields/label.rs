@@ -52,11 +52,8 @@ impl Stage {
         let seeds = known.iter().map(|name| name.trim().into()).collect();
         let classes = named.then(|| {
             setup.table(TablePlan {
-                composite: None,
-                name: field.name.clone(),
-                seeds,
                 closed: field.classes.is_some(),
-                vocabulary: None,
+                ..TablePlan::classes(&field.name, seeds)
             })
         });
         let column_type = match kind {
@@ -258,8 +255,7 @@ impl Scanner {
 impl FieldScanner for Scanner {
     fn read(&mut self, cells: Cells<'_>, notes: &mut Notes) -> Result<(), Refusal> {
         self.numbers.clear();
-        self.names.values.clear();
-        self.names.ends.clear();
+        self.names.clear();
         self.applies.clear();
         self.dropped = None;
         if (0..cells.count).all(|index| self.is_missing(cells.get(index))) {

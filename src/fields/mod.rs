@@ -189,6 +189,10 @@ impl TablePlan {
         let seeds = spec.specials.iter().flatten().map(|special| reserved_key(special)).collect();
         Self { name: name.to_owned(), seeds, closed: false, vocabulary: Some(spec.clone()), composite: None }
     }
+
+    pub fn classes(name: &str, seeds: Vec<Vec<u8>>) -> Self {
+        Self { name: name.to_owned(), seeds, closed: false, vocabulary: None, composite: None }
+    }
 }
 
 /// What a field kind is built from.

@@ -41,8 +41,7 @@ impl Sequences {
     /// Hands over each row with its place among them, and forgets them.
     pub fn drain(&mut self, mut take: impl FnMut(usize, &[u32])) {
         self.0.rows().enumerate().for_each(|(at, row)| take(at, row));
-        self.0.values.clear();
-        self.0.ends.clear();
+        self.0.clear();
     }
 }
 

@@ -1,4 +1,4 @@
-//! Text as the ids of a subword tokenizer, one segment or a pair.
+//! A text, or a pair of texts, as the ids of a subword tokenizer.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -16,11 +16,15 @@ use crate::{Error, Result};
 /// A row of more ids than this is moved to its column, and not copied.
 const LONG_ROW: usize = 1 << 20;
 
+#[derive(Clone)]
 pub(super) struct Stage {
-    field: TextField,
+    name: String,
     cleaner: Cleaner,
+    lowercase: bool,
+    paired: bool,
     tokenizer: Arc<Subwords>,
     template: Template,
+    /// The template of every row of a text but its last. Under `--overflow split` it lacks the EOS.
     unfinished: Template,
     special: SpecialTokens,
     respellings: Respellings,
@@ -72,8 +76,10 @@ impl Stage {
         }
         let pad = setup.pad_id(&field.name, tokenizer.pad_id().unwrap_or(0));
         Ok(Self {
-            field: field.clone(),
+            name: field.name.clone(),
             cleaner: Cleaner::of(field, setup.masks),
+            lowercase: field.lowercase.unwrap_or_default(),
+            paired: field.pair.is_some(),
             tokenizer,
             template,
             unfinished,
@@ -88,59 +94,37 @@ impl Stage {
 
 impl FieldStage for Stage {
     fn columns(&self) -> Vec<ColumnPlan> {
-        let types = self
-            .field
-            .pair
-            .as_ref()
-            .map(|_| ColumnPlan::ids("token_type_ids", None, 0).with_role(ColumnRole::TokenTypes));
-        [ColumnPlan::ids(&self.field.name, None, self.pad)].into_iter().chain(types).collect()
+        let ids = ColumnPlan::ids(&self.name, None, self.pad);
+        let types = ColumnPlan::ids("token_type_ids", None, 0).with_role(ColumnRole::TokenTypes);
+        if self.paired { vec![ids, types] } else { vec![ids] }
     }
 
     fn scanner(&self) -> Box<dyn FieldScanner> {
         Box::new(Scanner {
-            tokenizer: self.tokenizer.clone(),
+            stage: self.clone(),
             encoder: self.tokenizer.encoder(),
-            template: self.template.clone(),
-            unfinished: self.unfinished.clone(),
-            special: self.special,
-            respellings: self.respellings.clone(),
-            cleaner: self.cleaner.clone(),
-            lowercase: self.field.lowercase.unwrap_or_default(),
-            paired: self.field.pair.is_some(),
-            room: self.room,
-            eos: self.eos,
             texts: Default::default(),
-            segments: Default::default(),
+            pieces: Default::default(),
         })
     }
 }
 
 struct Scanner {
-    tokenizer: Arc<Subwords>,
+    stage: Stage,
     encoder: SubwordEncoder,
-    template: Template,
-    /// The layout of a row that a text goes on after. Under `--overflow split` it lacks the EOS.
-    unfinished: Template,
-    special: SpecialTokens,
-    respellings: Respellings,
-    cleaner: Cleaner,
-    lowercase: bool,
-    paired: bool,
-    room: usize,
-    /// Set if the recipe ends each text with it.
-    eos: Option<i32>,
-    /// The cleaned text of each segment. Without `--pair` the second stays empty.
+    /// The two texts of a pair, cleaned. Without `--pair` the second stays empty.
     texts: [String; 2],
-    segments: [Vec<i32>; 2],
+    /// The ids of each text, without special tokens.
+    pieces: [Vec<i32>; 2],
 }
 
 impl FieldScanner for Scanner {
     fn read(&mut self, cells: Cells<'_>, notes: &mut Notes) -> Result<(), Refusal> {
-        self.segments.iter_mut().for_each(Vec::clear);
+        self.pieces.iter_mut().for_each(Vec::clear);
         let texts = match cells.get(0) {
             // The usual record is tokenized where it lies, since a copy of a long document would be costly.
-            Cell::Text(raw) if cells.count == 1 && !self.paired && !self.lowercase => {
-                [clean(&mut self.cleaner, &self.tokenizer, raw, notes), ""]
+            Cell::Text(raw) if cells.count == 1 && !self.stage.paired && !self.stage.lowercase => {
+                [clean(&mut self.stage.cleaner, &self.stage.tokenizer, raw, notes), ""]
             }
             _ => {
                 self.join(cells, notes)?;
@@ -148,39 +132,39 @@ impl FieldScanner for Scanner {
             }
         };
         let is_blank = texts.iter().all(|text| text.trim_start().is_empty());
-        for (segment, text) in self.segments.iter_mut().zip(texts) {
+        for (pieces, text) in self.pieces.iter_mut().zip(texts) {
             if !is_blank && !text.is_empty() {
-                self.encoder.pieces(text, self.special, segment)?;
-                self.respellings.apply(segment);
+                self.encoder.pieces(text, self.stage.special, pieces)?;
+                self.stage.respellings.apply(pieces);
             }
         }
         // A text that ends with the EOS token gets no second one.
-        self.segments[usize::from(self.paired)].pop_if(|last| Some(*last) == self.eos);
-        notes.truncated |= self.tokens() > self.room;
-        let [first, second] = &mut self.segments;
-        let kept = cut_pair(first.len(), second.len(), self.room);
+        self.pieces[usize::from(self.stage.paired)].pop_if(|last| Some(*last) == self.stage.eos);
+        notes.truncated |= self.tokens() > self.stage.room;
+        let [first, second] = &mut self.pieces;
+        let kept = cut_pair(first.len(), second.len(), self.stage.room);
         first.truncate(kept.0);
         second.truncate(kept.1);
         Ok(())
     }
 
     fn tokens(&self) -> usize {
-        self.segments.iter().map(Vec::len).sum()
+        self.pieces.iter().map(Vec::len).sum()
     }
 
     fn length(&self, tokens: Range<usize>) -> usize {
         let (first, second) = self.kept(tokens.clone());
-        self.layout(&tokens).length(first.len(), second.len())
+        self.template_for(&tokens).length(first.len(), second.len())
     }
 
     fn write(&mut self, tokens: Range<usize>, columns: &mut [Column], _: &mut [Entries]) -> Result<()> {
         let [Column::Int32List(ids), types @ ..] = columns else { return Err(mismatch()) };
-        if !self.paired && tokens.len() > LONG_ROW && tokens.len() == self.tokens() {
-            self.template.move_ids(std::mem::take(&mut self.segments[0]), &mut ids.values);
+        if !self.stage.paired && tokens.len() > LONG_ROW && tokens.len() == self.tokens() {
+            self.stage.template.move_ids(std::mem::take(&mut self.pieces[0]), &mut ids.values);
             ids.end_row();
             return Ok(());
         }
-        let (template, (first, second)) = (self.layout(&tokens), self.kept(tokens));
+        let (template, (first, second)) = (self.template_for(&tokens), self.kept(tokens));
         template.write_ids(first, second, &mut ids.values);
         ids.end_row();
         if let [Column::Int32List(types)] = types {
@@ -205,12 +189,12 @@ fn clean<'a>(cleaner: &'a mut Cleaner, tokenizer: &Subwords, raw: &'a str, notes
 impl Scanner {
     /// Fills `texts` from the cells.
     fn join(&mut self, cells: Cells<'_>, notes: &mut Notes) -> Result<(), Refusal> {
-        let second = cells.count.saturating_sub(usize::from(self.paired));
+        let second = cells.count.saturating_sub(usize::from(self.stage.paired));
         for (joined, columns) in self.texts.iter_mut().zip([0..second, second..cells.count]) {
             joined.clear();
             for index in columns {
                 cells.each_text(index, |raw| {
-                    let text = clean(&mut self.cleaner, &self.tokenizer, raw, notes);
+                    let text = clean(&mut self.stage.cleaner, &self.stage.tokenizer, raw, notes);
                     if !joined.is_empty() && !text.is_empty() {
                         joined.push(' ');
                     }
@@ -218,21 +202,21 @@ impl Scanner {
                     Ok(())
                 })?;
             }
-            if self.lowercase {
+            if self.stage.lowercase {
                 *joined = joined.to_lowercase();
             }
         }
         Ok(())
     }
 
-    fn layout(&self, tokens: &Range<usize>) -> &Template {
-        if tokens.end < self.tokens() { &self.unfinished } else { &self.template }
+    fn template_for(&self, tokens: &Range<usize>) -> &Template {
+        if tokens.end < self.tokens() { &self.stage.unfinished } else { &self.stage.template }
     }
 
-    /// The pieces of each segment in a row of these tokens. A pair is never split, only cut short.
+    /// The pieces of each text in a row of these tokens. A pair is never split, only cut short.
     fn kept(&self, tokens: Range<usize>) -> (&[i32], &[i32]) {
-        let [first, second] = &self.segments;
-        if !self.paired {
+        let [first, second] = &self.pieces;
+        if !self.stage.paired {
             return (&first[tokens], &[]);
         }
         let kept = cut_pair(first.len(), second.len(), tokens.len());

@@ -41,7 +41,7 @@ pub(super) struct Stage(Arc<AnnotatedSettings>);
 
 impl Stage {
     pub fn new(field: &TextField, annotations: &Annotations, setup: &mut Setup<'_>) -> Result<Self> {
-        let (words, subwords, ids) =
+        let (words, subwords, mut columns) =
             match setup.tokenizers.get(field.tokenizer.as_deref().unwrap_or_default())? {
                 AnyTokenizer::Words(words) => {
                     (words.clone(), None, super::text::Stage::new(field, words, setup)?.columns())
@@ -51,7 +51,7 @@ impl Stage {
                 {
                     return Err(Error::usage(
                         "annotations on subwords do not go with --lowercase, which would move their offsets, \
-                     nor with retokenize = false",
+                         nor with retokenize = false",
                     ));
                 }
                 AnyTokenizer::Subwords(pieces) => {
@@ -67,7 +67,6 @@ impl Stage {
         })?;
         let room =
             field.max_tokens.map_or(usize::MAX, |most| (most as usize).saturating_sub(margins.0 + margins.1));
-        let mut columns = ids;
         for layer in &annotations.layers {
             columns.extend(declare(*layer, annotations, setup)?);
         }
@@ -108,11 +107,7 @@ fn declare(
         let specials = Some(STANZA_SPECIALS[..specials].iter().map(|&special| special.to_owned()).collect());
         TablePlan::vocabulary(name, &VocabSpec { specials, order: Some(order), ..VocabSpec::default() })
     };
-    let classes = |name: &str, seeds: &[&str]| TablePlan {
-        seeds: seeds.iter().map(|seed| seed.as_bytes().to_vec()).collect(),
-        vocabulary: None,
-        ..TablePlan::vocabulary(name, &VocabSpec::default())
-    };
+    let classes = |name: &str| TablePlan::classes(name, Vec::new());
     let mut table = |table| setup.table(table).map(Some);
     let syntax = match layer {
         AnnotationLayer::Feats => Some(TagSyntax { keyed: true, separator: "|".into() }),
@@ -144,10 +139,13 @@ fn declare(
             vec![ColumnPlan::ids(name, table(vocabulary(name, 2, VocabOrder::FirstSeen))?, IGNORED)]
         }
         AnnotationLayer::Upos | AnnotationLayer::Xpos | AnnotationLayer::Feats | AnnotationLayer::Deprel => {
-            vec![ColumnPlan::ids(name, table(classes(name, &[]))?, IGNORED)]
+            vec![ColumnPlan::ids(name, table(classes(name))?, IGNORED)]
         }
         AnnotationLayer::Ner => {
-            vec![ColumnPlan::ids(name, table(classes(name, &["O"]))?, IGNORED).with_role(EntityTags)]
+            vec![
+                ColumnPlan::ids(name, table(TablePlan::classes(name, vec![b"O".to_vec()]))?, IGNORED)
+                    .with_role(EntityTags),
+            ]
         }
         AnnotationLayer::Head => {
             vec![ColumnPlan {
@@ -160,10 +158,10 @@ fn declare(
         AnnotationLayer::Spans => vec![
             list("span_start", None).with_role(SpanStarts),
             list("span_end", None).with_role(SpanEnds),
-            list("span_label", table(classes("span_label", &[]))?).with_role(SpanLabels),
-            list("span_group", table(classes("span_group", &[]))?).with_role(SpanLabels),
+            list("span_label", table(classes("span_label"))?).with_role(SpanLabels),
+            list("span_group", table(classes("span_group"))?).with_role(SpanLabels),
         ],
-        AnnotationLayer::Cats => vec![list(name, table(classes(name, &[]))?).with_role(MultiLabel)],
+        AnnotationLayer::Cats => vec![list(name, table(classes(name))?).with_role(MultiLabel)],
     })
 }
 

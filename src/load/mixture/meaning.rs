@@ -44,13 +44,11 @@ pub(super) fn difference(datasets: [&Dataset; 2], columns: [&ColumnRecord; 2]) -
         |id: usize, one: &str, other: &str| format!("id {id} is {one:?} in one and {other:?} in the other");
     Ok(match [0, 1].map(|at| id_source(datasets[at], columns[at])) {
         [one, other] if one == other => None,
-        [IdSource::Classes(one), IdSource::Classes(other)] => {
-            let pairs = one.iter().zip(other).enumerate();
-            pairs
-                .filter(|(_, (one, other))| one != other)
-                .map(|(id, (one, other))| differing(id, one, other))
-                .next()
-        }
+        [IdSource::Classes(one), IdSource::Classes(other)] => one
+            .iter()
+            .zip(other)
+            .position(|(one, other)| one != other)
+            .map(|id| differing(id, &one[id], &other[id])),
         [IdSource::Tokens(_), IdSource::Tokens(_)] => {
             let (one, other) =
                 (datasets[0].token_table(&columns[0].name)?, datasets[1].token_table(&columns[1].name)?);
