@@ -1,4 +1,4 @@
-//! The BLAKE3 checksum of a stream, with the hashing left to any threads that take it up.
+//! The BLAKE3 checksum of a stream, hashed by whichever threads are free.
 //!
 //! BLAKE3 is a binary tree, so aligned pieces of the stream can be hashed in any order and merged later.
 
@@ -11,10 +11,10 @@ use blake3::hazmat::{ChainingValue, HasherExt, Mode, merge_subtrees_non_root, me
 
 /// A power of two, as a subtree's size must be.
 const PIECE_BYTES: usize = 64 << 10;
-/// Past this, whoever adds bytes hashes the oldest piece if nobody has.
+/// The most pieces that wait. Past this, the thread that adds bytes merges the oldest, and hashes it if none has.
 const MOST_WAITING: usize = 64;
 
-/// The first thread to ask for its value hashes its bytes, and frees them.
+/// The hash of one piece. The first thread to ask for it does the hashing, and frees the bytes.
 type Subtree = Arc<LazyLock<ChainingValue, Box<dyn FnOnce() -> ChainingValue + Send>>>;
 
 /// Hashing that any thread may do. Dropping it only leaves the work to the owner of the checksum.
@@ -40,9 +40,9 @@ pub(crate) struct Checksum {
     subtrees: Vec<ChainingValue>,
     merged: u64,
     waiting: VecDeque<Subtree>,
-    /// How many of the last waiting pieces have been in no backlog.
+    /// How many of the last waiting pieces `pending_hashes` has not yet handed out.
     unclaimed: usize,
-    /// It becomes a piece only when more follows, since the root of the tree is hashed differently.
+    /// The last bytes. They become a piece only when more follow, since the root of the tree is hashed differently.
     tail: Vec<u8>,
 }
 
@@ -60,7 +60,7 @@ impl Checksum {
         Self { head_bytes, merged: (head_bytes / PIECE_BYTES) as u64, ..Self::default() }
     }
 
-    /// The bytes so far.
+    /// The number of bytes so far, with those of the head.
     pub fn count(&self) -> u64 {
         self.tail_offset() + self.tail.len() as u64
     }
@@ -119,7 +119,7 @@ impl Checksum {
         PendingHashes(self.waiting.range(first..).cloned().collect())
     }
 
-    /// In hexadecimal.
+    /// The checksum, in hexadecimal.
     pub fn finish(self) -> String {
         self.finish_with_head(&[])
     }

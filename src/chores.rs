@@ -13,7 +13,7 @@ type Work<T> = Box<dyn FnOnce() -> Mutex<Option<T>> + Send>;
 pub(crate) struct Deferred<T>(Arc<LazyLock<Mutex<Option<T>>, Work<T>>>);
 
 impl<T> Deferred<T> {
-    /// Waits for the value, or computes it.
+    /// Waits for the value, or computes it. It is never None, since this consumes the only handle.
     pub fn take(self) -> Option<T> {
         lock(&self.0).take()
     }

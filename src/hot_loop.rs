@@ -56,7 +56,8 @@ pub(crate) fn rare_positions<T: Copy>(items: &[T], test: impl Fn(T) -> bool) -> 
     })
 }
 
-/// A bit for each of 64 places that passes the test. A test without branches becomes vector instructions.
+/// A bit for each of the indexes 0 to 63, set if it passes the test. A test without branches becomes
+/// vector instructions.
 #[inline(always)]
 pub(crate) fn mask(test: impl Fn(usize) -> bool) -> u64 {
     /// Moves the lowest bit of each byte into the top byte.

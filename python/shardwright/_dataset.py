@@ -213,7 +213,7 @@ class Dataset:
 
 
 def _reopen(path: str, fingerprint: str) -> Dataset:
-    """What the pickles of the first release call."""
+    """Unpickles a dataset that the first release pickled. Those pickles name this function, so it must stay."""
     dataset = Dataset(path)
     if hashlib.sha256(dataset._native.manifest_json().encode()).hexdigest() != fingerprint:
         raise DataError(f"{_native.printable(path)}: the dataset has changed since it was pickled")

@@ -13,7 +13,7 @@ mod waiting;
 
 use pyo3::prelude::*;
 
-// The command's allocator, for the command's reason. Python's own memory is not affected.
+// As in the command: the system allocator is slow to free on another thread. Python's own memory is not affected.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

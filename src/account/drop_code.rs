@@ -46,7 +46,7 @@ pub(crate) enum DropCode {
 }
 
 impl DropCode {
-    /// Its name, if it is a choice of the recipe. Such records are listed in `filtered.parquet`, without their text.
+    /// The code's name, if it is a filter's. Such records are listed in `filtered.parquet`, without their text.
     pub fn filter_name(self) -> Option<&'static str> {
         Some(match self {
             Self::Where => "where",

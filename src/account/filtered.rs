@@ -20,7 +20,7 @@ use crate::{Error, Result};
 pub(crate) const FILTERED_COLUMNS: [&str; 6] = ["source", "row", "code", "detail", "of_source", "of_row"];
 const GROUP_ROWS: usize = 1 << 15;
 
-/// Shards hold no nulls and this does, so it goes through the `parquet` crate's own writer.
+/// Writes `filtered.parquet`. Unlike a shard it holds nulls, so it goes through the `parquet` crate's own writer.
 #[derive(Default)]
 pub(super) struct FilteredList {
     path: PathBuf,

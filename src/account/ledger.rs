@@ -20,7 +20,7 @@ const GRACE_ROWS: u64 = 100_000;
 /// A record that is not written.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Dropped {
-    /// Counted from the block's first, as is `line`.
+    /// The record's number within its block. `line` counts from the block's start too.
     pub record: u64,
     pub line: u64,
     pub verdict: Verdict,
@@ -42,7 +42,7 @@ struct RejectLine<'a> {
     raw: &'a str,
 }
 
-/// Takes the accounts of blocks in input order.
+/// Lists the records that are not written, and enforces `--max-rejects`. It takes blocks in input order.
 pub(crate) struct Ledger {
     /// The dataset's own list, then the user's copy if one was asked for.
     lists: Vec<(PathBuf, BufWriter<File>)>,
@@ -87,6 +87,7 @@ impl Ledger {
         if self.limit.allows(self.rejected, self.read) { Ok(()) } else { Err(self.failure("")) }
     }
 
+    /// `first` goes before the number of rows read, if the run stopped early.
     fn failure(&self, first: &str) -> Error {
         let Self { rejected, read, limit, .. } = self;
         let were = if *rejected == 1 { "was" } else { "were" };

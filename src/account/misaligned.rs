@@ -26,7 +26,7 @@ pub(crate) struct Miss {
 /// A miss, with the place of its record.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct PlacedMiss {
-    /// Counted from the block's first, as is `line`.
+    /// The record's number within its block. `line` counts from the block's start too.
     pub record: u64,
     pub line: u64,
     pub miss: Miss,
@@ -44,7 +44,7 @@ struct MisalignedLine<'a> {
     miss: &'a Miss,
 }
 
-/// The file is made when there is something to list.
+/// Writes `misaligned.jsonl`. The file is made only when there is something to list.
 pub(super) struct MisalignedList {
     path: PathBuf,
     file: Option<BufWriter<File>>,

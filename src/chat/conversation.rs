@@ -18,7 +18,7 @@ pub(crate) struct Conversation {
     pub(super) variables: Value,
     /// How many of the first messages are a prompt, whose answers are not trained.
     prompt: usize,
-    /// The size of its record, and of the tools in that, which the limits of rendering go by.
+    /// The size of its record, and of its tools. The limits on rendering grow with them.
     pub(super) bytes: usize,
     pub(super) tool_bytes: usize,
     is_sharegpt: bool,

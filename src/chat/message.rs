@@ -11,7 +11,7 @@ pub(super) const TOOL_CALLS: &str = "tool_calls";
 /// The keys under which templates look for an answer's reasoning.
 const REASONING: [&str; 3] = ["reasoning_content", "reasoning", "thinking"];
 
-/// Its keys and values, as the template gets them.
+/// A message's keys and values, as the template gets them.
 #[derive(Clone, Debug)]
 pub(super) struct Message(pub Arc<[(Value, Value)]>);
 

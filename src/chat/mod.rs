@@ -37,7 +37,7 @@ pub(crate) struct RenderedChat {
     pub doubts: Vec<ChatDoubt>,
 }
 
-/// One thread's means of rendering.
+/// Renders conversations, and finds their parts to train on. Each thread has its own.
 #[derive(Clone)]
 pub(crate) struct ChatRenderer {
     default: (ChatTemplate, Framings),

@@ -37,7 +37,7 @@ impl Notation<'_> {
         }
     }
 
-    /// Stops past `limit` bytes: a value that holds one list many times over is far longer than it is large.
+    /// Fails past `limit` bytes, since a small value that holds one list many times over can spell a huge text.
     pub fn spell(&self, value: &Value, limit: usize) -> Result<String, Error> {
         let mut out = String::new();
         self.write(value, 0, limit, &mut out).map(|()| out)

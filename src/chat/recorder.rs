@@ -36,7 +36,7 @@ pub(super) enum LoopItem {
     Rebuilt {
         is_assistants: bool,
     },
-    /// Such as a message's number.
+    /// Anything else, such as a message's number.
     Other,
 }
 

@@ -18,7 +18,7 @@ pub(crate) struct DerivedColumn<'a> {
 }
 
 impl Plan {
-    /// Only subwords in Parquet have any, since that is what `Trainer` reads.
+    /// The derived columns of a shard. Only subwords in Parquet have any, since that is what `Trainer` reads.
     pub fn derived_columns(&self) -> Vec<DerivedColumn<'_>> {
         let recipe = &self.recipe;
         let tokenizer = recipe.fields[self.by].tokenizer().map(|name| self.tokenizers.get(name));

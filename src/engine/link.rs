@@ -7,16 +7,16 @@ use crate::ids::{Admit, Composite, Entries, IdMap, RESERVED, Renumbering, TagSyn
 use crate::vectors::KnownWords;
 use crate::{Error, Result};
 
-/// What the training split may do to a table.
+/// How a table changes while a job runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Growth {
-    /// Classes: every split adds to it.
+    /// Every split adds entries, as for classes.
     Always,
-    /// It adds entries and counts.
+    /// The training split adds entries, and counts them.
     Training,
-    /// It adds only counts, since a census has chosen the entries.
+    /// The training split only counts, since a census has chosen the entries.
     Counts,
-    /// Nothing: the table is another dataset's.
+    /// The table is another dataset's, and does not change.
     Frozen,
 }
 
@@ -29,7 +29,7 @@ pub(crate) struct Table {
     pub known: Option<KnownWords>,
     /// The first id given for a vector alone.
     pub vectors_from: usize,
-    /// The bytes that it may take.
+    /// The most bytes that the vocabulary may occupy.
     pub memory: usize,
     /// Set if its entries are whole tags, whose parts get the ids.
     pub syntax: Option<TagSyntax>,
@@ -74,12 +74,13 @@ impl Linker {
         }
     }
 
-    /// The parallel half: the ids that the segment's entries have so far.
+    /// Finds the ids that the segment's entries have so far. Any thread may do this, in any order.
     pub fn look_up(&self, segment: &Segment, training: bool) -> Vec<IdMap> {
         self.look_up_counted(segment, training, Vec::new())
     }
 
-    /// The same, and quicker for each table that has the numbers that its census gave to the entries.
+    /// As `look_up`. `numbers` holds, for each table, the numbers that the census gave to the segment's entries.
+    /// A table that has them is renumbered, which is quicker than a look-up.
     pub fn look_up_counted(&self, segment: &Segment, training: bool, numbers: Vec<Vec<u32>>) -> Vec<IdMap> {
         let mut numbers = numbers.into_iter();
         let look_up = |(table, entries): (&Table, &Entries)| {
@@ -96,7 +97,8 @@ impl Linker {
         self.tables.iter().zip(&segment.tables).map(look_up).collect()
     }
 
-    /// The half that segments take in input order. What `maps` still misses afterwards is unknown.
+    /// Gives ids to the new entries that a table admits, and marks the rest as unknown. Segments must come in
+    /// input order.
     pub fn link(&self, segment: &Segment, maps: &mut [IdMap], training: bool) -> Result<()> {
         for ((table, entries), map) in self.tables.iter().zip(&segment.tables).zip(maps) {
             let vocabulary = &table.vocabulary;

@@ -45,17 +45,18 @@ impl SplitPlan {
     pub const HASHES: u64 = 1 << 32;
 }
 
-/// One thread's means of scanning.
+/// Turns blocks into segments. Each thread has its own.
 pub(crate) struct Scanner {
     pub(super) plan: Arc<Plan>,
     pub(super) fields: Vec<Box<dyn FieldScanner>>,
     tables: Vec<Entries>,
     /// The size that each list column reached in the last block.
     room: Vec<usize>,
+    /// The runs of tokens that become the current record's rows.
     parts: Vec<Range<usize>>,
     pub(super) segment: Segment,
     pub(super) selecting: Option<Selecting>,
-    /// Set it before each block.
+    /// What to drop from the next block. The caller sets it before each one.
     pub exclusions: Exclusions,
     /// The classes in the block's summary, as the number of their field and their hash.
     pub(super) noted_classes: HashSet<(usize, u64)>,
@@ -175,7 +176,7 @@ impl Scanner {
         };
         let mut raw = String::new();
         if verdict.code.filter_name().is_some() {
-            // Its list holds no text.
+            // `filtered.parquet` holds no text.
         } else if self.plan.masks.is_empty() {
             let start = String::from_utf8_lossy(&record.raw[..record.raw.len().min(RAW_BYTES + 3)]);
             raw.push_str(&start[..start.floor_char_boundary(RAW_BYTES)]);
@@ -271,7 +272,7 @@ impl Scanner {
         Ok(None)
     }
 
-    /// Text is read first, because a row with none is skipped whatever its label.
+    /// Has every field read the record. Text comes first, because a row with none is skipped whatever its label.
     pub(super) fn read<'a>(
         &mut self,
         record: &'a dyn Fn(usize) -> Cell<'a>,

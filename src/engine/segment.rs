@@ -10,7 +10,7 @@ use crate::select::Key;
 /// One row of output. A record gives several when it is split.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct RowInfo {
-    /// Counted from the block's first.
+    /// The record's number within its block.
     pub record: u64,
     pub part: u32,
     pub length: u32,
@@ -22,7 +22,7 @@ pub(crate) struct RowInfo {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct RecordKey {
     pub key: Key,
-    /// Counted from the block's first.
+    /// The record's number within its block.
     pub record: u64,
     /// A hash of its labels.
     pub labels: u32,
@@ -32,7 +32,7 @@ pub(crate) struct RecordKey {
 /// scanned in any order.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Segment {
-    /// All the block's records, with those that a holdout gives to another split.
+    /// The number of records in the block, with those that a holdout gives to another split.
     pub records: u64,
     pub lines: u64,
     pub rows: Vec<RowInfo>,
@@ -42,7 +42,7 @@ pub(crate) struct Segment {
     pub columns: Vec<Column>,
     #[serde(skip)]
     pub tables: Vec<Entries>,
-    /// All that a scan for keys gives.
+    /// Filled only by a scan for keys, which gives no rows.
     #[serde(skip)]
     pub keys: Vec<RecordKey>,
     pub account: BlockAccount,

@@ -24,10 +24,10 @@ pub(crate) struct Exclusions {
     pub repeats: VecDeque<(u64, Verdict)>,
 }
 
-/// One thread's means of selecting.
+/// One thread's selector, with what prepares its text.
 pub(super) struct Selecting {
     pub selector: Selector,
-    /// For each field.
+    /// A cleaner for each field.
     cleaners: Vec<Cleaner>,
     /// Whether the selector holds the text of the current record, and that is not blank.
     has_text: bool,
@@ -92,7 +92,8 @@ impl Scanner {
         selecting.selector.contamination(self.exclusions.benchmarks.as_deref()?)
     }
 
-    /// A text that is blank or unreadable is left for its field to refuse.
+    /// Gives the selector the record's cleaned text. A text that is blank or unreadable is left for its
+    /// field to refuse.
     fn gather_text<'a>(&mut self, record: &'a dyn Fn(usize) -> Cell<'a>) {
         let Some(Selecting { selector, cleaners, has_text }) = &mut self.selecting else { return };
         let text = &mut selector.text;
@@ -157,7 +158,7 @@ impl Scanner {
         Ok(())
     }
 
-    /// Notes the classes of the record just read, so that a holdout which lacks one can be told.
+    /// Notes the classes of the record just read, for the warning about a split that lacks one.
     pub(super) fn note_classes(&mut self) {
         let fields = self.fields.iter().zip(&self.plan.recipe.fields).enumerate();
         for (at, (scanner, field)) in fields.filter(|(_, (_, field))| field.is_target()) {

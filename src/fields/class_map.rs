@@ -51,7 +51,8 @@ pub(crate) fn stored_classes(
     (names, !is_mentioned(&UNLABELLED.to_string()))
 }
 
-/// The map may spell a named number either way. It is applied once, so `a=b,b=a` swaps two classes.
+/// What a label becomes. The map may give a named class by its number or by its name. It is applied once, so
+/// `a=b,b=a` swaps two classes.
 pub(crate) fn translate<'a>(field: &'a LabelField, label: &'a str) -> Translated<'a> {
     let direct = map_entry(field, label).map(|(_, new)| new.as_str());
     let mut label = direct.unwrap_or(label);

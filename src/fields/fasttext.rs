@@ -112,7 +112,7 @@ impl SpelledGrams {
         self.entries.clear();
     }
 
-    /// The order must be 2 or more.
+    /// Appends the entry of each n-gram of `tokens`. The order must be 2 or more.
     fn write(&mut self, tokens: &[u32], lexer: &Lexer, out: &mut Vec<i32>, table: &mut Entries) {
         let (order, mut last_level) = (self.order(), 0);
         if tokens.len() < order {

@@ -26,7 +26,7 @@ pub(super) struct Stage {
     kind: LabelKind,
     field: Arc<LabelField>,
     listed: Option<Arc<HashSet<String>>>,
-    /// What no class name may hold. Masking the names instead would merge classes in silence.
+    /// The masked addresses, which no class name may hold. Masking the names instead would merge classes in silence.
     addresses: Option<MaskRule>,
     column: ColumnPlan,
 }
@@ -225,7 +225,7 @@ impl Scanner {
         }
     }
 
-    /// The reasons above speak of the one label that most recipes have.
+    /// Puts the field's name into a reason, unless it is the usual `label`, which the reasons speak of already.
     fn name_field(&self, reason: String, cell: Cell<'_>) -> String {
         let field = &self.stage.field;
         match cell {

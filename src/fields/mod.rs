@@ -127,7 +127,7 @@ pub(crate) struct Notes {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ListValues {
     Plain,
-    /// Places in the row, which move when it is padded on the left.
+    /// Positions in the row, which move when it is padded on the left.
     Positions,
     /// Entries of a composite table, each of which becomes an id for each part.
     Parts,
@@ -145,7 +145,7 @@ pub(crate) struct ColumnPlan {
     pub pad: Option<i32>,
     pub values: ListValues,
     pub role: ColumnRole,
-    /// The column that it describes, as the manifest says of its role.
+    /// The column that this one describes, if its role refers to another. The manifest has it as `of`.
     pub of: Option<String>,
 }
 
@@ -170,7 +170,7 @@ impl ColumnPlan {
     }
 }
 
-/// Things that get ids as the job goes: a vocabulary, or the classes of a label.
+/// A table that gives ids as the job goes: a vocabulary, or the classes of a label.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct TablePlan {
     pub name: String,
@@ -259,7 +259,7 @@ pub(crate) trait FieldStage: Send + Sync {
     /// Makes the state of one thread. It is kept from block to block, so it may hold caches.
     fn scanner(&self) -> Box<dyn FieldScanner>;
 
-    /// Set if the field stores something else than its table's ids. It then rewrites each row's final ids.
+    /// Set if the field stores something other than its table's ids. It then rewrites each row's final ids.
     fn id_rewriter(&self) -> Option<&dyn IdRewriter> {
         None
     }

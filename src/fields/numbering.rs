@@ -38,7 +38,7 @@ impl Sequences {
         self.0.end_row();
     }
 
-    /// Hands over each row with its place among them, and forgets them.
+    /// Hands over each row with its index, and forgets them all.
     pub fn drain(&mut self, mut take: impl FnMut(usize, &[u32])) {
         self.0.rows().enumerate().for_each(|(at, row)| take(at, row));
         self.0.clear();

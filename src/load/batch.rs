@@ -36,8 +36,8 @@ pub struct Array {
 /// | `multi` labels and spans | `[rows, most in a row]`, padded with -100 |
 /// | `seq_lengths`, `seq_sources`, `seq_rows` | `[rows, most in a row]`; lengths are padded with 0, the others with -100 |
 ///
-/// `head`, `span_start` and `span_end` are places in the row as the batch holds it, whichever side it is
-/// padded on. A place that `max_length` cuts off is -100.
+/// `head`, `span_start` and `span_end` are positions in the row as the batch holds it, whichever side it is
+/// padded on. A position that `max_length` cuts off is -100.
 ///
 /// The last array is `valid`. It is false only for a filler, the one row that a rank gets when a short step
 /// has none for it. A filler's `row` and `source` are -1, its class labels are -100, and each of its

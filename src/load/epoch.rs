@@ -100,7 +100,8 @@ impl EpochReader {
         consume(&mut taken, threads)
     }
 
-    /// Small batches are made sooner than they are passed to another thread, and workers are parallel already.
+    /// How many batches to assemble on other threads at once. It is 0 for small batches, which take longer to
+    /// pass on than to make, and with several workers, which are parallel already.
     fn batches_ahead(&self, divisions: &[StepDivision]) -> usize {
         let ids = self.buckets.iter().fold(0, |ids: u64, bucket| ids.saturating_add(bucket.ids));
         let steps: u64 = divisions.iter().map(|division| division.steps).sum();

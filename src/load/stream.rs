@@ -24,7 +24,7 @@ pub(super) struct ScatteredRows<'a> {
 }
 
 impl<'a> ScatteredRows<'a> {
-    /// Each row's column, and its position there.
+    /// For each row, this column of its batch and its index there.
     pub fn cells(self, column: usize) -> impl Iterator<Item = (&'a Column, usize)> + Clone {
         self.places
             .iter()

@@ -10,7 +10,7 @@ use crate::storage::is_url;
 use crate::{Dataset, Error, Result};
 
 const MAX_READERS: usize = 8;
-/// These mostly wait for answers, so the number of cores says little.
+/// Readers of a remote dataset mostly wait for answers, so the number of cores says little.
 const REMOTE_READERS: usize = 16;
 /// The runs of row groups that each thread gets of a local window.
 const RUNS_EACH: usize = 32;

@@ -19,7 +19,8 @@ impl TokenRuns {
     }
 }
 
-/// The kept tags of an entity that goes on past the first `kept`. A word's later pieces may have no tag.
+/// Which of the first `kept` tags belong to an entity that goes on past them.
+/// A word's later pieces may have no tag.
 pub(super) fn cut_entity(tags: &[i32], kept: usize, continues: &[bool]) -> Range<usize> {
     let is_inside = |tag: &i32| usize::try_from(*tag).is_ok_and(|tag| continues.get(tag) == Some(&true));
     let (before, after) = tags.split_at(kept);

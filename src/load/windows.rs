@@ -2,7 +2,7 @@
 //!
 //! The bucket is cut into stretches, and every window gets one part of each, so that it samples the bucket
 //! evenly from end to end however the input was sorted. A part is a whole row group. Where that would leave a
-//! window too few, it is a random share of one, and the group is decoded once for each part.
+//! window too few parts, it is a random share of one, and the group is decoded once for each part.
 
 use std::ops::Range;
 

@@ -14,7 +14,7 @@ use crate::text::mask::MaskRule;
 use crate::{Error, Result};
 
 pub(crate) struct Benchmarks {
-    /// As the recipe has them.
+    /// The paths, as the recipe spells them.
     files: Vec<String>,
     run_words: usize,
     /// Texts are compared after the same cleaning and masking.
@@ -43,7 +43,7 @@ impl Benchmarks {
         Ok(Some(all))
     }
 
-    /// Every column counts, since benchmarks name theirs freely.
+    /// Adds the runs of one file. Every column counts, since benchmarks name theirs freely.
     fn read(&mut self, file: u32, path: &str, location: &str) -> Result<()> {
         // A header is read as one more row, which does no harm and needs no guess.
         let options = ReadOptions { header: Some(false), ..ReadOptions::default() };

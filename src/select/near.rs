@@ -25,7 +25,7 @@ pub(super) struct MinHash {
 }
 
 impl MinHash {
-    /// Chooses the bands whose curve rises most steeply closest to `threshold`.
+    /// Chooses the size of a band so that the probability rises most steeply near `threshold`.
     pub fn new(threshold: f64) -> Self {
         let miss = |rows: &usize| (((HASHES / rows) as f64).powf(-1.0 / *rows as f64) - threshold).abs();
         let random = |number: usize| xxh3_64(&(number as u64).to_le_bytes());

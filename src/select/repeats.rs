@@ -149,7 +149,7 @@ impl Repeats {
         Ok(Self { file, folder: folder.to_owned(), blocks, starts, details })
     }
 
-    /// The verdicts on the records of the block with this number, counted from its first and ascending.
+    /// The verdicts on one block's records, each with the record's number within the block, ascending.
     pub fn verdicts(&self, block: u64) -> Result<Vec<(u64, Verdict)>> {
         let (place, at) = (self.blocks.get(block as usize).ok_or_else(changed)?, block as usize);
         let entries = read_entries(&self.file, self.starts[at]..self.starts[at + 1]).at(&self.folder)?;

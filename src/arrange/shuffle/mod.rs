@@ -206,7 +206,7 @@ mod tests {
             }
             let expected = f64::from(SEEDS) / 24.0;
             let chi_squared: f64 = orders.values().map(|seen| (seen - expected).powi(2) / expected).sum();
-            // With 23 degrees of freedom, a uniform shuffle passes 49.7 once in a thousand.
+            // With 23 degrees of freedom, a uniform shuffle exceeds 49.7 once in a thousand.
             assert!(orders.len() == 24 && chi_squared < 49.7, "{chi_squared}");
         }
     }

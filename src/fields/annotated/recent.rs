@@ -7,7 +7,8 @@ use crate::annotate::Span;
 
 const LANE: usize = size_of::<u64>();
 const MAX_BYTES: usize = 64;
-/// From any place on, this leaves a key's bytes as they are and fills up with 0xff, which UTF-8 never holds.
+/// Zeros, then 0xff. ORed into a key, a window of it keeps the string's bytes and sets the rest to 0xff, which
+/// UTF-8 never holds.
 static FILLERS: [[u8; MAX_BYTES]; 2] = [[0; MAX_BYTES], [0xff; MAX_BYTES]];
 
 /// Holds strings of up to `LANES` times eight bytes.
@@ -23,7 +24,8 @@ impl<const LANES: usize> Recent<LANES> {
     const BYTES: usize = LANES * LANE;
     const SLOTS: usize = (1 << 13) / LANES;
 
-    /// Replaces `answers` with what `answer` gave for each of these parts of `strings`, or else gives now.
+    /// Fills `answers` with the answer for each of these parts of `strings`. `answer` is called for those that
+    /// are not cached.
     #[inline(never)]
     pub fn get_all(
         &mut self,

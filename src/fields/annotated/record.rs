@@ -13,7 +13,7 @@ use crate::recipe::{AnnotationLayer, Misaligned};
 use crate::text::subword::SubwordEncoder;
 use crate::text::tokenize::{Lexer, Token};
 
-/// A record on its tokens.
+/// An annotated record, with its annotations carried over to its tokens.
 ///
 /// Annotations are aligned to units. A unit is one token or, with subwords, the pieces of one word.
 pub(super) struct Tokenized {
@@ -202,7 +202,7 @@ impl Tokenized {
         Ok(())
     }
 
-    /// Where the words are only ours, an entity may start or end wherever a piece does.
+    /// Cuts words where a mention starts or ends at a piece. It is for records that bring no words of their own.
     fn divide_words_at_mentions(&mut self) {
         let mentions = self.annotation.entity_mentions().iter().chain(self.annotation.span_mentions());
         let mut cuts: Vec<u32> =

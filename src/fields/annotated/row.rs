@@ -41,7 +41,7 @@ struct RowExtent<'a> {
     record: &'a Tokenized,
     settings: &'a AnnotatedSettings,
     tokens: Range<usize>,
-    /// Those with a token in the row.
+    /// The units that have a token in the row.
     units: Range<usize>,
 }
 
@@ -99,7 +99,7 @@ impl RowExtent<'_> {
         }
     }
 
-    /// `blank` says whether `_` stands for a missing tag.
+    /// Appends the entry of each unit's tag in a layer. `blank` says whether `_` stands for a missing tag.
     fn tags<const LANES: usize>(
         &self,
         (layer, blank): (Layer, bool),
@@ -113,7 +113,7 @@ impl RowExtent<'_> {
         parts.extend(words.iter().map(|words| values.get(words.start as usize).copied().unwrap_or_default()));
         for at in (0..words.len()).filter(|at| words[*at].len() != 1) {
             parts[at] = match layer {
-                // The tokens of one multi-word token share the comparing.
+                // Units that cover the same words have the same tag, so it is worked out once.
                 _ if at > 0 && words[at] == words[at - 1] => Some(parts[at - 1]),
                 Layer::Deprel => {
                     annotation.agreed_span(layer, alignment.labelled_words(annotation, self.units.start + at))

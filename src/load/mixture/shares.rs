@@ -2,7 +2,7 @@
 
 use crate::{Error, Result};
 
-/// The sum of the whole-number weights is about this.
+/// Weights are scaled to whole numbers that add up to about this.
 const SCALE: f64 = (1u64 << 40) as f64;
 
 #[derive(Clone)]
