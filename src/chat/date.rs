@@ -59,6 +59,7 @@ impl Date {
                 "y" => padded(year % 100, 2),
                 "m" => padded(month, 2),
                 "d" => padded(day, 2),
+                "e" if is_bare => day.to_string(),
                 "e" => format!("{day:2}"),
                 "j" => padded(day_of_year, 3),
                 "B" => MONTHS[month - 1].into(),
@@ -77,5 +78,20 @@ impl Date {
             rest = after;
         }
         Some(out + rest)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn dates_are_written_as_strftime_writes_them() {
+        for (date, expected) in [
+            ("2024-03-05", "Tue Mar 065|05 5| 5 5|2024-03-05 %"),
+            ("2000-12-31", "Sun Dec 366|31 31|31 31|2000-12-31 %"),
+        ] {
+            assert_eq!(Date::parse(date).unwrap().format("%a %b %j|%d %-d|%e %-e|%F %%").unwrap(), expected);
+        }
     }
 }
