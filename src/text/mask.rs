@@ -1,9 +1,12 @@
 //! Masking: addresses, and the matches of users' patterns, become fixed texts.
 
+use std::ops::Range;
+
 use regex::Regex;
 use serde_json::Value;
 
 use super::clean::{CleanCounts, Cleaner};
+use super::linear_regex::LinearRegex;
 use crate::recipe::{MaskKind, Recipe, Select};
 use crate::{Error, Result};
 
@@ -48,10 +51,11 @@ fn built_in(kind: MaskKind) -> (&'static str, String) {
 
 /// One search through a text.
 #[derive(Clone)]
-pub(crate) struct MaskRule {
-    pattern: Regex,
-    /// One for all matches, or else one for each group of the pattern.
-    texts: Vec<String>,
+pub(crate) enum MaskRule {
+    /// The kinds of `--mask`: a pattern with a group for each, and their tokens.
+    Addresses(Regex, Vec<&'static str>),
+    /// One `--replace`, and its text.
+    Replacement(LinearRegex, String),
 }
 
 impl MaskRule {
@@ -61,14 +65,15 @@ impl MaskRule {
         let mut rules = Vec::new();
         if !select.mask.is_empty() {
             let kinds = select.mask.iter().map(|kind| built_in(*kind));
-            let (texts, groups): (_, Vec<_>) =
-                kinds.map(|(token, pattern)| (token.to_owned(), format!("({pattern})"))).unzip();
+            let (tokens, groups): (_, Vec<_>) =
+                kinds.map(|(token, pattern)| (token, format!("({pattern})"))).unzip();
             let pattern =
                 Regex::new(&groups.join("|")).map_err(|error| Error::Internal(error.to_string()))?;
-            rules.push(Self { pattern, texts });
+            rules.push(Self::Addresses(pattern, tokens));
         }
-        let own = select.replace.iter();
-        rules.extend(own.map(|rule| Self { pattern: rule.pattern.clone(), texts: vec![rule.text.clone()] }));
+        for rule in &select.replace {
+            rules.push(Self::Replacement(LinearRegex::new(rule.pattern.clone())?, rule.text.clone()));
+        }
         Ok(rules)
     }
 
@@ -78,26 +83,32 @@ impl MaskRule {
     }
 
     pub fn finds(&self, text: &str) -> bool {
-        self.pattern.is_match(text)
+        let (Self::Addresses(regex, _) | Self::Replacement(LinearRegex { regex, .. }, _)) = self;
+        regex.is_match(text)
     }
 
     /// Returns the number of matches. If there are any, the masked text is appended to `out`.
     pub fn apply(&self, text: &str, out: &mut String) -> u64 {
         let (mut done, mut matches) = (0, 0);
-        let mut replace = |found: regex::Match<'_>, with: &str| {
-            out.push_str(&text[done..found.start()]);
+        let mut replace = |found: Range<usize>, with: &str| {
+            out.push_str(&text[done..found.start]);
             out.push_str(with);
-            (done, matches) = (found.end(), matches + 1);
+            (done, matches) = (found.end, matches + 1);
         };
-        if let [only] = &self.texts[..] {
-            self.pattern.find_iter(text).for_each(|found| replace(found, only));
-        } else if self.pattern.is_match(text) {
-            for groups in self.pattern.captures_iter(text) {
-                let mut groups = groups.iter().skip(1).zip(&self.texts);
-                if let Some((found, with)) = groups.find_map(|(found, with)| Some((found?, with))) {
-                    replace(found, with);
+        match self {
+            Self::Replacement(pattern, with) => pattern.for_each_match(text, |found| replace(found, with)),
+            Self::Addresses(pattern, tokens) if let [only] = tokens[..] => {
+                pattern.find_iter(text).for_each(|found| replace(found.range(), only));
+            }
+            Self::Addresses(pattern, tokens) if pattern.is_match(text) => {
+                for groups in pattern.captures_iter(text) {
+                    let mut groups = groups.iter().skip(1).zip(tokens);
+                    if let Some((found, with)) = groups.find_map(|(found, with)| Some((found?, with))) {
+                        replace(found.range(), with);
+                    }
                 }
             }
+            Self::Addresses(..) => {}
         }
         if matches > 0 {
             out.push_str(&text[done..]);

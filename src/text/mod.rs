@@ -1,6 +1,7 @@
 //! Text stages: cleaning, tokens and sentences.
 
 pub(crate) mod clean;
+mod linear_regex;
 pub(crate) mod mask;
 pub(crate) mod subword;
 pub(crate) mod tokenize;
