@@ -121,6 +121,27 @@ def apply_template(tokenizer, record, template=None):
         return None
 
 
+def mask_by_offsets(tokenizer, record):
+    """The tokens that overlap what transformers renders inside generation tags.
+
+    Its own mask looks up the token at a span's last character. If the tokenizer drops that character, as
+    XLM-R does a line break, the mask runs on to the end, over the user's turns. Only then is this one needed.
+    """
+    [text], [spans] = transformers.utils.chat_template_utils.render_jinja_template(
+        [record["messages"]],
+        tools=record.get("tools"),
+        chat_template=tokenizer.chat_template,
+        return_assistant_tokens_mask=True,
+        **tokenizer.special_tokens_map,
+    )
+    tokens = tokenizer(text, add_special_tokens=False, return_offsets_mapping=True)
+    assert any(None in map(tokens.char_to_token, (start, end - 1)) for start, end in spans)
+    return [
+        int(any(max(first, start) < min(last, end) for start, end in spans))
+        for first, last in tokens["offset_mapping"]
+    ]
+
+
 def compile_rows(folder, records, tokenizer, template=None, **flags):
     """The ids and the mask of each record that is written, by its number."""
     source, out = folder / "chat.jsonl", folder / "out"
@@ -232,9 +253,7 @@ def test_real_conversations_with_real_tokenizers(name, template, data, tmp_path)
             theirs, (ids, mask) = apply_template(saved, record), rows[number]
             assert ids == theirs["input_ids"]
             if "assistant_masks" in theirs:
-                assert trained_runs(tokenizer, ids, mask) == trained_runs(
-                    tokenizer, ids, theirs["assistant_masks"]
-                )
+                assert mask == theirs["assistant_masks"] or mask == mask_by_offsets(saved, record)
             else:
                 answers = [
                     message["content"] for message in record["messages"] if message["role"] == "assistant"
