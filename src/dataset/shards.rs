@@ -2,14 +2,14 @@
 //! dataset's rows does it through here: the loader directly, and the rest by way of `rows`.
 
 use std::borrow::Cow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::Dataset;
 use super::manifest::{ColumnRecord, ShardRecord};
 use super::publish::outlasting_swap;
 use crate::batch::{Batch, Column, ColumnSpec, Ragged};
-use crate::recipe::{Pad, ShardFormat};
-use crate::shard::{ColumnRole, RowSelection, ShardListing, ShardReader};
+use crate::recipe::{Pad, Recipe, ShardFormat};
+use crate::shard::{ColumnRole, FetchedGroup, RowSelection, ShardListing, ShardReader};
 use crate::{Error, Result};
 
 /// A shard of a dataset, whose row groups are those of the manifest.
@@ -26,45 +26,7 @@ pub(crate) struct OpenShard<'a> {
 impl Dataset {
     /// Opens a shard. Its columns are compared with the manifest's only as they are asked for.
     pub(crate) fn open_shard(&self, shard: &ShardRecord) -> Result<OpenShard<'_>> {
-        let (manifest, path) = (self.manifest(), self.path().join(&shard.file.path));
-        let format = manifest.recipe.output.format;
-        let listing = ShardListing {
-            columns: manifest
-                .columns
-                .iter()
-                .map(|column| ColumnSpec::new(&column.name, column.kind))
-                .collect(),
-            group_rows: shard.row_groups.as_deref().unwrap_or_default(),
-            group_bytes: shard.row_group_bytes.as_deref().unwrap_or_default(),
-        };
-        let open = || ShardReader::open_listed(&path, format, shard.section_checksums.clone(), &listing);
-        let reader = outlasting_swap(self.path(), open)?;
-        let side = shard.side.as_ref().map(|side| {
-            let path = self.path().join(&side.file.path);
-            outlasting_swap(self.path(), || {
-                ShardReader::open_checked(&path, ShardFormat::Parquet, Some(side.section_checksums.clone()))
-            })
-        });
-        let side = side.transpose()?;
-        let rows = reader.group_rows().iter().sum::<usize>() as u64;
-        if rows != shard.rows {
-            return Err(Error::dataset(
-                path,
-                format!("it holds {rows} rows, and the manifest says {}", shard.rows),
-            ));
-        }
-        if shard.row_groups.as_ref().is_some_and(|listed| listed != reader.group_rows())
-            || side.as_ref().is_some_and(|side| side.group_rows() != reader.group_rows())
-        {
-            return Err(Error::dataset(path, "its row groups are not those of the manifest"));
-        }
-        Ok(OpenShard {
-            reader,
-            side,
-            path,
-            length: manifest.column_with(ColumnRole::Length),
-            pad: manifest.recipe.buckets.pad,
-        })
+        OpenShard::new(self.path(), self.recipe(), &self.manifest().columns, shard)
     }
 
     /// The number of rows in each row group of a shard. It is opened only if the manifest does not say.
@@ -82,7 +44,50 @@ impl Dataset {
     }
 }
 
-impl OpenShard<'_> {
+impl<'a> OpenShard<'a> {
+    /// Opens a shard that lies under `root`.
+    pub fn new(
+        root: &Path,
+        recipe: &Recipe,
+        columns: &'a [ColumnRecord],
+        shard: &ShardRecord,
+    ) -> Result<Self> {
+        let (path, format) = (root.join(&shard.file.path), recipe.output.format);
+        let listing = ShardListing {
+            columns: columns.iter().map(|column| ColumnSpec::new(&column.name, column.kind)).collect(),
+            group_rows: shard.row_groups.as_deref().unwrap_or_default(),
+            group_bytes: shard.row_group_bytes.as_deref().unwrap_or_default(),
+        };
+        let open = || ShardReader::open_listed(&path, format, shard.section_checksums.clone(), &listing);
+        let reader = outlasting_swap(root, open)?;
+        let side = shard.side.as_ref().map(|side| {
+            let path = root.join(&side.file.path);
+            outlasting_swap(root, || {
+                ShardReader::open_checked(&path, ShardFormat::Parquet, Some(side.section_checksums.clone()))
+            })
+        });
+        let side = side.transpose()?;
+        let rows = reader.group_rows().iter().sum::<usize>() as u64;
+        if rows != shard.rows {
+            return Err(Error::dataset(
+                path,
+                format!("it holds {rows} rows, and the manifest says {}", shard.rows),
+            ));
+        }
+        if shard.row_groups.as_ref().is_some_and(|listed| listed != reader.group_rows())
+            || side.as_ref().is_some_and(|side| side.group_rows() != reader.group_rows())
+        {
+            return Err(Error::dataset(path, "its row groups are not those of the manifest"));
+        }
+        Ok(Self {
+            reader,
+            side,
+            path,
+            length: columns.iter().find(|column| column.role == ColumnRole::Length),
+            pad: recipe.buckets.pad,
+        })
+    }
+
     /// The number of rows in each row group.
     pub fn group_rows(&self) -> &[usize] {
         self.reader.group_rows()
@@ -117,6 +122,27 @@ impl OpenShard<'_> {
         self.fault("its columns are not those of the manifest")
     }
 
+    /// Reads a whole row group as it is stored, with its padding.
+    pub fn read_stored(&self, group: usize, columns: &[ColumnRecord]) -> Result<Batch> {
+        // A format with a side file pads nothing, and its rows can be told apart only by their lengths.
+        if self.side.is_some() {
+            return self.read(group, columns.iter(), &Vec::from_iter(0..self.group_rows()[group] as u32));
+        }
+        let positions = columns.iter().map(|column| self.position(column)).collect::<Result<Vec<_>>>()?;
+        let fetched = self.fetch(group, &positions)?;
+        let columns = positions.iter().map(|(file, at)| fetched[*file].decode(*at, None));
+        Ok(Batch { columns: columns.collect::<Result<_>>()? })
+    }
+
+    /// Reads from each of `files` the sections that hold the columns at these `positions`.
+    fn fetch(&self, group: usize, positions: &[(usize, usize)]) -> Result<Vec<FetchedGroup<'_>>> {
+        let own = |number| positions.iter().filter(move |(holder, _)| *holder == number).map(|(_, at)| *at);
+        self.files()
+            .enumerate()
+            .map(|(number, file)| file.fetch(group, &own(number).collect::<Vec<_>>()))
+            .collect()
+    }
+
     /// Reads `columns` of some rows of a group, which must ascend and lie within it.
     ///
     /// Padding is removed. Positions that count it, such as heads in rows padded on the left, stay as stored.
@@ -131,11 +157,7 @@ impl OpenShard<'_> {
         let mut positions =
             columns.clone().map(|column| self.position(column)).collect::<Result<Vec<_>>>()?;
         positions.extend(length);
-        let mut fetched = Vec::new();
-        for (number, file) in self.files().enumerate() {
-            let own = positions.iter().filter(|(holder, _)| *holder == number).map(|(_, at)| *at);
-            fetched.push(file.fetch(group, &own.collect::<Vec<_>>())?);
-        }
+        let fetched = self.fetch(group, &positions)?;
         let lengths = length.map(|(file, at)| fetched[file].decode(at, None)).transpose()?;
         let selection = match &lengths {
             Some(Column::Int32(lengths)) => {

@@ -319,7 +319,7 @@ impl Job<'_> {
             let sizes: Vec<usize> = self.linker.tables.iter().map(|table| table.vocabulary.len()).collect();
             let tally = SplitTally::new(&self.linker);
             let mut linking = Linking { split, linker: &self.linker, ledger: &mut ledger, tally };
-            let WrittenShards { shards, rows } = corpus.write(&mut linking)?;
+            let WrittenShards { shards, rows, .. } = corpus.write(&mut linking)?;
             manifest.shards.extend(shards);
             lengths.merge(&linking.tally.summary.lengths);
             // The few rows of an append may well lack classes in a holdout, or all be dropped.

@@ -107,7 +107,7 @@ impl RowGroup {
         self.side.take().map(|group| *group)
     }
 
-    pub(super) fn rows(&self) -> usize {
+    pub fn rows(&self) -> usize {
         self.rows
     }
 

@@ -139,7 +139,8 @@ fn direct_tasks_keep_only_their_shards_and_a_new_file_redoes_no_other() {
         site.files(folder).keys().map(|name| fs::metadata(site.path(folder).join(name)).unwrap().len()).sum()
     };
     // Beside the shards there are only the plan and a few small records for each task.
-    assert!(bytes("work") < bytes("out") + 10_000 && bytes("out") > 200_000);
+    let (work, out) = (bytes("work"), bytes("out"));
+    assert!(work < out + 11_000 && out > 200_000, "{work} against {out}");
 
     assert_holds(&plan("in"), &["2 of 3  scan-2\n", "0 of 1  merge-0\n"]);
     assert_holds(&site.run("run work --list").succeeds().stdout, &["3  2-2\n", "1  0-0\n"]);
@@ -148,19 +149,55 @@ fn direct_tasks_keep_only_their_shards_and_a_new_file_redoes_no_other() {
     assert_eq!(rows_by_file_name(&site.open("out")), rows_by_file_name(&site.compile(&format!("in {job}"))));
 }
 
+/// Plans in the same work folder each time, and returns how many `scan` and `encode` tasks were left to run.
+fn run_again_as_a_new_job_would(site: &Site, job: &str) -> (usize, usize) {
+    site.run(&format!("plan {job} --out out --work work --overwrite")).succeeds();
+    let stages = stages(site);
+    site.run("run work --all").succeeds();
+    site.run("link work").succeeds();
+    assert!(site.open("out").files() == site.compile(&format!("{job} --resume")).files(), "{job}");
+    let missing = |stage: &str| stages[stage]["missing"].as_array().map_or(0, Vec::len);
+    (missing("scan"), missing("encode"))
+}
+
 #[test]
-fn a_file_that_comes_before_others_gives_them_new_numbers() {
-    for flags in [DIRECT, "--dedup exact"] {
+fn a_file_that_comes_before_others_is_the_only_one_scanned() {
+    let vocab: Value = (0..200).map(|id| (format!("w{id}"), json!(id))).collect();
+    let model = json!({"type": "WordLevel", "unk_token": "w0", "vocab": vocab});
+    let tokenizer = json!({"version": "1.0", "pre_tokenizer": {"type": "Whitespace"}, "model": model});
+    for flags in [
+        "--hash 1000 --no-label --keep text --pad left --min-tokens 3",
+        "--hash 1000 --no-label --format mindrecord --buckets 100",
+        "--tokenizer tokenizer.json --no-label --pack 64",
+        "--tokenizer tokenizer.json --no-label --format megatron",
+    ] {
+        let site = Site::with("tokenizer.json", tokenizer.to_string());
+        for (seed, name) in ["in/b.csv", "in/d.csv", "test.csv"].into_iter().enumerate() {
+            site.write(name, csv(90, seed));
+        }
+        let words = if flags.contains("--hash") { "--tokenizer whitespace" } else { "--eos-token w1" };
+        let job = format!("in test=test.csv {words} {flags} --task-size 6KB --shard-size 8KB");
+        assert_eq!(run_again_as_a_new_job_would(&site, &job), (3, 0), "{flags}");
+        for (name, renumbered) in [("in/c.csv", 2), ("in/a.csv", 4), ("in/e.csv", 1)] {
+            site.write(name, csv(90, 7));
+            assert_eq!(run_again_as_a_new_job_would(&site, &job), (1, renumbered), "{flags} {name}");
+        }
+        fs::remove_file(site.path("in/a.csv")).unwrap();
+        assert_eq!(run_again_as_a_new_job_would(&site, &job).0, 0, "{flags}");
+    }
+}
+
+#[test]
+fn a_new_file_changes_the_duplicates_and_the_shuffle_of_the_others() {
+    for flags in ["--dedup exact", "--hash 1000 --no-label --dedup exact", "--hash 1000 --no-label --shuffle"]
+    {
         let site = Site::with("in/b.csv", csv(60, 0));
         site.write("in/c.csv", csv(70, 0));
-        let job = format!("in --tokenizer whitespace {flags}");
-        for _ in 0..2 {
-            site.run(&format!("plan {job} {SMALL} --out out --work work --overwrite")).succeeds();
-            site.run("run work --all").succeeds();
-            site.run("link work").succeeds();
-            assert_eq!(rows_by_file_name(&site.open("out")), rows_by_file_name(&site.compile(&job)));
-            site.write("in/a.csv", csv(65, 1));
-        }
+        site.write("test.csv", csv(20, 3));
+        let job = format!("in test=test.csv --tokenizer whitespace {flags} {SMALL}");
+        run_again_as_a_new_job_would(&site, &job);
+        site.write("in/a.csv", csv(65, 1));
+        run_again_as_a_new_job_would(&site, &job);
     }
 }
 

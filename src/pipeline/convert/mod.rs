@@ -72,7 +72,7 @@ pub fn convert(
     manifest.shards.clear();
     let mut lengths = Lengths::default();
     for split in splits.iter().filter(|split| dataset.rows(&split.name).is_some()) {
-        let WrittenShards { shards, rows } = write_split(&documents, split, &staging, &mut lengths)?;
+        let WrittenShards { shards, rows, .. } = write_split(&documents, split, &staging, &mut lengths)?;
         manifest.shards.extend(shards);
         describe_split(&mut manifest, split, &rows);
     }

@@ -59,7 +59,7 @@ impl Worker<'_> {
         let mut linking = Linking { split, linker, ledger: &mut saver, tally: SplitTally::new(linker) };
         let (rows, sources) = self.pass(attempt, run, |passes| {
             let write = |to: Destination<'_>| passes.write(&mut linking, to, None);
-            Ok((attempt.write_rows(&plan, split, attempt.start()?, run, write)?, passes.sources.records()))
+            Ok((attempt.write_rows(&plan, split, attempt.start(), run, write)?, passes.sources.records()))
         })?;
         let SplitTally { summary, records, .. } = linking.tally;
         attempt.confirm_records(records)?;

@@ -61,8 +61,8 @@ impl Attempt<'_> {
     }
 
     /// Where the slice starts. A pass over it counts sources and rows from there.
-    pub fn start(&self) -> Result<Origin> {
-        Ok(Origin { source: self.tasks.graph.slice(self.task)?.first_source, row: self.first_row(), line: 0 })
+    pub fn start(&self) -> Origin {
+        Origin { source: self.task.first_source, row: self.first_row(), line: 0 }
     }
 
     /// Fails unless a pass has found as many records as `divide`, on which the row numbers of later parts rest.

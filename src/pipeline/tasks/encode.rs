@@ -6,8 +6,7 @@ use super::graph::Stage;
 use super::merge::IDS;
 use super::scan::{BLOCKS, ScanRecord};
 use super::shards::RowsRecord;
-use super::spool::RawPacket;
-use super::spool::{Section, SpoolReader};
+use super::spool::{RawPacket, Section, SpoolReader};
 use super::worker::Attempt;
 use crate::account::Origin;
 use crate::engine::Plan;
@@ -65,7 +64,7 @@ fn final_ids(mut ids: Vec<u32>, stretch: &IdMap) -> Result<IdMap> {
 impl Attempt<'_> {
     pub fn encode(&self, plan: &Plan, run: &Run) -> Result<RowsRecord> {
         let (graph, results, split) = (&self.tasks.graph, self.results, &self.split()?);
-        let (scan, merge) = (graph.task(Stage::Scan, self.task.index)?, graph.task(Stage::Merge, 0)?);
+        let (scan, merge) = (graph.task(Stage::Scan, self.task.scan)?, graph.task(Stage::Merge, 0)?);
         let ScanRecord { blocks, first_row, .. } = results.record(scan)?;
         let mut ids = results
             .open(merge, IDS)?
@@ -102,6 +101,6 @@ impl Attempt<'_> {
         };
         let upstream = Upstream { start, link, linker: None };
         let write = |to: Destination<'_>| write_shards(plan, split, to, run, threads, upstream);
-        self.write_rows(plan, split, Origin { row: first_row, ..self.start()? }, run, write)
+        self.write_rows(plan, split, Origin { row: first_row, ..self.start() }, run, write)
     }
 }

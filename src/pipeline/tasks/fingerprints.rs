@@ -31,13 +31,19 @@ fn fingerprint(of: &impl Serialize) -> Result<String> {
     Ok(blake3::hash(&json).to_hex()[..32].to_owned())
 }
 
+/// The key of a direct `scan` task ends in the numbers that it gives its files and shards.
+pub(super) fn without_numbering(key: &str) -> &str {
+    key.split_once('.').map_or(key, |(rest, _)| rest)
+}
+
 /// What a task works on.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize)]
 struct Assignment {
     slice: Option<usize>,
     divider: Option<usize>,
     split: usize,
     shard_prefix: String,
+    first_source: usize,
 }
 
 #[derive(Default)]
@@ -46,10 +52,20 @@ struct TaskList(Vec<Task>);
 impl TaskList {
     /// Stages must be added in their order.
     fn add(&mut self, stage: Stage, assignment: Assignment, decided_by: &impl Serialize) -> Result<()> {
-        let Assignment { slice, divider, split, shard_prefix } = assignment;
+        let Assignment { slice, divider, split, shard_prefix, first_source } = assignment;
         let index = self.0.last().filter(|last| last.stage == stage).map_or(0, |last| last.index + 1);
         let key = format!("{}-{}", stage.name(), fingerprint(decided_by)?);
-        self.0.push(Task { stage, index, key, slice, divider, split, shard_prefix });
+        self.0.push(Task {
+            stage,
+            index,
+            key,
+            slice,
+            divider,
+            split,
+            shard_prefix,
+            first_source,
+            scan: index,
+        });
         Ok(())
     }
 
@@ -60,7 +76,7 @@ impl TaskList {
     }
 }
 
-/// The tasks, stage after stage. With `is_direct`, `scan` tasks write the shards and there is no `encode`.
+/// The tasks, stage after stage. With `is_direct`, `scan` tasks write the shards, and no `encode` is listed.
 pub(super) fn list_tasks(
     schedule: &Schedule,
     notes: &InputNotes,
@@ -85,7 +101,8 @@ pub(super) fn list_tasks(
                 (0..slices.len()).filter(|at| slices[*at].sources[0].split == *reads).collect();
             all.extend(own.iter().enumerate().map(|(number, &at)| {
                 let shard_prefix = shard_prefix(number, own.len());
-                (at, name.clone(), Assignment { slice: Some(at), divider: dividers[at], split, shard_prefix })
+                let (divider, first_source) = (dividers[at], slices[at].first_source);
+                (at, name.clone(), Assignment { slice: Some(at), divider, split, shard_prefix, first_source })
             }));
         }
         all
@@ -94,7 +111,7 @@ pub(super) fn list_tasks(
     let compared = assignments(&compared_splits(recipe));
     let matchers = gatherers(compared.len());
     for (at, name, assignment) in compared {
-        let numbering = (slices[at].first_source, assignment.split, matchers);
+        let numbering = (assignment.first_source, assignment.split, matchers);
         list.add(Stage::Sketch, assignment, &(input(at), name, numbering))?;
     }
     let sketches = list.fingerprint_of(Stage::Sketch)?;
@@ -114,9 +131,13 @@ pub(super) fn list_tasks(
         (list.fingerprint_of(Stage::Fit)?, if recipe.output.shuffle { gatherers(training.len()) } else { 0 });
     for (at, name, assignment) in &scanned {
         let of_training = (assignment.split == 0).then_some(&sketches);
-        // Shards hold the numbers of their sources, which saved segments do not.
-        let numbering = is_direct.then_some((slices[*at].first_source, &assignment.shard_prefix, shufflers));
-        list.add(Stage::Scan, assignment.clone(), &(input(*at), name, &fit, of_training, numbering))?;
+        // The place of a shuffled row follows from the number of its file, so such rows cannot be renumbered.
+        let order = (is_direct && assignment.split == 0 && shufflers > 0).then_some((assignment, shufflers));
+        list.add(Stage::Scan, assignment.clone(), &(input(*at), name, &fit, of_training, order))?;
+    }
+    // Shards hold the numbers of their files, which saved segments do not.
+    for scan in list.0.iter_mut().filter(|task| is_direct && task.stage == Stage::Scan) {
+        scan.key = format!("{}.{}{}", scan.key, scan.shard_prefix, scan.first_source);
     }
     let scans = list.fingerprint_of(Stage::Scan)?;
     list.add(Stage::Merge, Assignment::default(), &(scans, side_files, notes))?;

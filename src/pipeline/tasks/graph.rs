@@ -73,6 +73,10 @@ pub(super) struct Task {
     pub split: usize,
     /// Starts the numbers of the shards that it writes, so that their names sort in the order of rows.
     pub shard_prefix: String,
+    /// The number that its rows give the first file of its slice.
+    pub first_source: usize,
+    /// For `encode`: the `scan` task whose rows it writes.
+    pub scan: usize,
 }
 
 impl Task {
@@ -100,6 +104,8 @@ pub(super) struct GraphSummary {
     slices: usize,
     /// The first so many tasks of `sketch`, `measure`, `scan` and `encode` are the training split's.
     pub training_slices: usize,
+    /// Whether `scan` tasks write the shards. `encode` tasks then only renumber some of them.
+    pub is_direct: bool,
 }
 
 /// A list whose pages are sections of the graph's file.
@@ -169,6 +175,7 @@ impl Graph {
         notes: &InputNotes,
         slices: Vec<Slice>,
         tasks: Vec<Task>,
+        is_direct: bool,
     ) -> Result<(Self, Vec<u8>)> {
         let of_stage = |stage| tasks.iter().filter(move |task: &&Task| task.stage == stage);
         let summary = GraphSummary {
@@ -177,6 +184,7 @@ impl Graph {
             tasks: Stage::ALL.map(|stage| of_stage(stage).count()),
             slices: slices.len(),
             training_slices: of_stage(Stage::Scan).filter(|scan| scan.split == 0).count(),
+            is_direct,
         };
         let (mut graph, mut content) = (Self::open(work, summary), Vec::new());
         let mut spool = SpoolWriter::new(work.path(GRAPH), &mut content);
@@ -259,7 +267,17 @@ impl Graph {
 
     /// The stage that gives rows their final ids. Direct tasks do that as they scan.
     pub fn emitting_stage(&self) -> Stage {
-        if self.count(Stage::Encode) == 0 { Stage::Scan } else { Stage::Encode }
+        if self.summary.is_direct { Stage::Scan } else { Stage::Encode }
+    }
+
+    /// The tasks whose shards the dataset gets, in the order of their rows.
+    pub fn shard_writers(&self) -> Result<Vec<&Task>> {
+        let mut writers = self.tasks(Stage::Scan)?;
+        for encode in self.tasks(Stage::Encode)? {
+            *writers.get_mut(encode.scan).ok_or_else(|| self.damaged())? = encode;
+        }
+        writers.extend(self.tasks(Stage::Shuffle)?);
+        Ok(writers)
     }
 
     /// Whether the task leaves out the duplicates and leaks that `match` has marked.
@@ -275,7 +293,8 @@ impl Graph {
             Stage::Fit => vec![All(Stage::Measure)],
             Stage::Scan => vec![All(Stage::Fit)],
             Stage::Merge => vec![All(Stage::Divide), All(Stage::Fit), All(Stage::Scan)],
-            Stage::Encode => vec![One(Stage::Scan, task.index), All(Stage::Fit), All(Stage::Merge)],
+            Stage::Encode if self.summary.is_direct => vec![One(Stage::Scan, task.scan), All(Stage::Fit)],
+            Stage::Encode => vec![One(Stage::Scan, task.scan), All(Stage::Fit), All(Stage::Merge)],
             Stage::Shuffle => vec![All(Stage::Fit), All(Stage::Merge), All(self.emitting_stage())],
         };
         needs.extend(task.divider.map(|divider| One(Stage::Divide, divider)));

@@ -122,8 +122,7 @@ impl Tasks {
         let merge = self.graph.task(Stage::Merge, 0)?;
         let mut manifest = results.record::<MergeRecord>(merge)?.manifest;
         options.refuse_if_strict(&manifest.warnings)?;
-        let mut writers = self.graph.tasks(self.graph.emitting_stage())?;
-        writers.extend(self.graph.tasks(Stage::Shuffle)?);
+        let mut writers = self.graph.shard_writers()?;
         add_shards(&mut manifest, &writers, results)?;
         let matches = self.graph.tasks(Stage::Match)?;
         for MatchRecord { keys, .. } in results.map(&matches, |task| results.record(task))? {
@@ -177,7 +176,7 @@ fn add_shards(manifest: &mut Manifest, writers: &[&Task], results: &Results<'_>)
     let splits = results.splits()?;
     let mut written: Vec<WrittenShards> = splits.iter().map(|_| WrittenShards::default()).collect();
     writers.iter().zip(records).for_each(|(task, record)| written[task.split].merge(record.written));
-    for (split, WrittenShards { mut shards, rows }) in splits.iter().zip(written) {
+    for (split, WrittenShards { mut shards, rows, .. }) in splits.iter().zip(written) {
         shards.sort_by_key(|shard| shard.bucket);
         manifest.shards.extend(shards);
         manifest.splits.entry(split.name.clone()).or_default().buckets = rows.buckets();

@@ -4,7 +4,8 @@
 //!
 //! - The plan: `planning` makes it, from `slices` and `fingerprints`. It is saved as a `schedule` and a `graph`.
 //! - Results: `store` commits one, and `results` tells which still hold. Their data is in `spool` files of `packet`s.
-//! - The stages, which a `worker` runs: `divide`, `repeats`, `scan` or `direct`, `merge`, `encode` and `shards`.
+//! - The stages, which a `worker` runs: `divide`, `repeats`, `scan` or `direct`, `merge`, `encode` or
+//!   `renumber`, and `shards`.
 //! - `link` publishes.
 
 mod direct;
@@ -15,6 +16,7 @@ mod graph;
 mod link;
 mod merge;
 mod planning;
+mod renumber;
 mod repeats;
 mod results;
 mod scan;
@@ -153,7 +155,7 @@ impl Tasks {
         Ok(ran)
     }
 
-    /// None for `encode` where tasks are direct. Scripts may name that stage in any job.
+    /// None for `encode` where the job has no such tasks. Scripts may name that stage in any job.
     fn stage_named(&self, name: &str) -> Result<Option<Stage>> {
         let found = self.graph.stages().find(|stage| stage.name() == name);
         if found.is_some() || name == Stage::Encode.name() {
@@ -163,9 +165,8 @@ impl Tasks {
         Err(Error::usage(format!("this job has no stage {name:?}; its stages are {}", names.join(", "))))
     }
 
-    /// Whether `scan` tasks write the shards.
     fn is_direct(&self) -> bool {
-        self.graph.emitting_stage() == Stage::Scan
+        self.graph.summary.is_direct
     }
 
     /// The bytes of input that a task stands for.

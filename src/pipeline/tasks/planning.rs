@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::fingerprints::list_tasks;
 use super::graph::{GRAPH, Graph, GraphSummary};
+use super::renumber::keep_earlier_scans;
 use super::schedule::{PlanHeading, Schedule, TOKENIZERS, release};
 use super::slices::{InputNotes, slices, task_size, watch, watch_all};
 use super::store::TASKS;
@@ -89,8 +90,12 @@ impl Tasks {
             graph: GraphSummary::default(),
             published: None,
         };
-        let (work, tasks) = (Folder::at(&path)?, list_tasks(&schedule, &notes, &slices, is_direct)?);
-        let (graph, content) = Graph::new(&work, &notes, slices, tasks)?;
+        let (work, mut tasks) = (Folder::at(&path)?, list_tasks(&schedule, &notes, &slices, is_direct)?);
+        // Uploaded shards lie under their final names, which those of a new file would take.
+        if is_direct && !may_upload(&work, &schedule)? {
+            keep_earlier_scans(&mut tasks, &path)?;
+        }
+        let (graph, content) = Graph::new(&work, &notes, slices, tasks, is_direct)?;
         files.insert(format!("{GRAPH}/{}", graph.file_name()), content);
         schedule.graph = graph.summary.clone();
         Ok((Self { path, work, schedule, graph }, files))
@@ -114,12 +119,10 @@ impl Tasks {
         Err(Error::dataset(work, "is not empty and holds no plan; choose another --work"))
     }
 
-    /// Whether work and output are both in object storage. An output that holds another job's dataset is left
-    /// to staging, which refuses it or compares with it.
+    /// An output that holds another job's dataset is left to staging, which refuses it or compares with it.
     fn can_upload(&self, is_published: bool) -> Result<bool> {
         let out = Folder::at(self.schedule.out.as_ref())?;
-        Ok(matches!((&self.work, &out), (Folder::Remote(_), Folder::Remote(_)))
-            && !self.schedule.overwrite
+        Ok(may_upload(&self.work, &self.schedule)?
             && (is_published || out.version(&FolderLayout::Partitioned.meta(MANIFEST))?.is_none()))
     }
 
@@ -132,6 +135,12 @@ impl Tasks {
         self.work.inner(TASKS).retain(|name| keys.contains(name))?;
         self.work.inner(GRAPH).retain(|name| name == self.graph.file_name())
     }
+}
+
+/// Whether work and output are both in object storage, and no dataset there is to be replaced.
+fn may_upload(work: &Folder, schedule: &Schedule) -> Result<bool> {
+    let out = Folder::at(schedule.out.as_ref())?;
+    Ok(matches!((work, out), (Folder::Remote(_), Folder::Remote(_))) && !schedule.overwrite)
 }
 
 /// The checksum of each tokenizer that is not built in, and the copies that those checksums name.

@@ -65,7 +65,7 @@ impl Worker<'_> {
     pub fn sketch(&mut self, attempt: Attempt<'_>, run: &Run) -> Result<SketchRecord> {
         let Attempt { tasks, task, folder, .. } = attempt;
         let split = compared_splits(&tasks.schedule.recipe).swap_remove(task.split);
-        let (start, mut sightings) = (attempt.start()?, run.sorter(folder));
+        let (start, mut sightings) = (attempt.start(), run.sorter(folder));
         let blocks = self
             .pass(attempt, run, |passes| passes.sketch((task.split, &split), start.source, &mut sightings))?;
         attempt.confirm_records(blocks.iter().map(|block| block.records).sum())?;

@@ -10,8 +10,7 @@ use serde::de::DeserializeOwned;
 
 use super::Tasks;
 use super::graph::{Need, Stage, Task};
-use super::spool::RawPacket;
-use super::spool::{Section, SpoolFile, SpoolReader};
+use super::spool::{RawPacket, Section, SpoolFile, SpoolReader};
 use super::store::{Digests, RECORD, Receipt, damaged};
 use crate::bucket::Lengths;
 use crate::pipeline::splits::{Split, splits};

@@ -1,8 +1,12 @@
 //! How the inputs of a job are shared out among its tasks.
 
 use std::collections::BTreeMap;
+use std::iter::successors;
+use std::ops::Range;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::pipeline::resolve::Remarks;
 use crate::pipeline::stream::sources::{InputFile, Sources};
@@ -77,8 +81,34 @@ pub(super) fn task_size(files: &[WatchedFile], asked: Option<u64>) -> Result<u64
     Ok(size)
 }
 
-/// Each part of a divided file is a slice. Whole files of a split share one while they fit in `size`, or while
-/// they come from one compressed archive, which every task that has a share of it must unpack whole.
+/// A file that may share a slice with the one before it.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Seam {
+    /// False within a compressed archive, which every task that has a share of it must unpack whole.
+    may_stay_open: bool,
+    name_hash: u64,
+    file: usize,
+}
+
+/// Joins files of these `sizes` into runs of at most `limit` bytes.
+///
+/// Seams are closed in the order of their hashes. From left to right, a new file would move the ends of all later
+/// runs, and all their tasks would have to be done again.
+fn runs(sizes: &[u64], mut seams: Vec<Seam>, limit: u64) -> Vec<Range<usize>> {
+    // Both ends of a run hold the file at its other end, and its bytes.
+    let mut ends: Vec<(usize, u64)> = sizes.iter().copied().enumerate().collect();
+    seams.sort_unstable();
+    for seam in seams {
+        let ((first, before), (last, after)) = (ends[seam.file - 1], ends[seam.file]);
+        if before + after <= limit || !seam.may_stay_open {
+            (ends[first], ends[last]) = ((last, before + after), (first, before + after));
+        }
+    }
+    let run_from = |first: usize| ends.get(first).map(|(last, _)| first..last + 1);
+    successors(run_from(0), |run| run_from(run.end)).collect()
+}
+
+/// Each part of a file that is larger than `size` is a slice. Smaller files of a split share one.
 pub(super) fn slices(sources: &Sources, files: Vec<WatchedFile>, size: u64) -> Result<Vec<Slice>> {
     let inputs: Vec<(&InputFile, WatchedFile)> = sources.list.iter().zip(files).collect();
     let planned = concurrency(sources).map(&inputs, |(source, file)| {
@@ -87,25 +117,52 @@ pub(super) fn slices(sources: &Sources, files: Vec<WatchedFile>, size: u64) -> R
         let parts = if is_divided { parts } else { 1 };
         Ok((PlannedSource { file: file.clone(), split: source.split.clone(), parts }, archive))
     })?;
-    let (mut slices, mut filled, mut last_archive) = (Vec::<Slice>::new(), 0, None);
-    for (first_source, (source, archive)) in planned.into_iter().enumerate() {
-        let bytes = source.file.stamp.bytes;
-        let fits = filled + bytes <= size || archive.is_some() && archive == last_archive;
-        match slices.last_mut() {
-            Some(last) if fits && last.part.is_none() && last.sources[0].split == source.split => {
-                last.sources.push(source);
-                filled += bytes;
-            }
-            _ => {
-                slices.extend((0..source.parts).map(|part| Slice {
-                    first_source,
-                    sources: vec![source.clone()],
-                    part: (source.parts > 1).then_some(part),
-                }));
-                filled = bytes;
-            }
-        }
-        last_archive = archive;
+    let (planned, archives): (Vec<_>, Vec<_>) = planned.into_iter().unzip();
+    let seams =
+        (1..planned.len()).filter(|file| planned[file - 1].split == planned[*file].split).map(|file| {
+            let name = Path::new(&sources.list[file].path).file_name().unwrap_or_default();
+            let may_stay_open = archives[file].is_none() || archives[file] != archives[file - 1];
+            Seam { may_stay_open, name_hash: xxh3_64(name.as_encoded_bytes()), file }
+        });
+    let sizes: Vec<u64> = planned.iter().map(|source| source.file.stamp.bytes).collect();
+    let slices_of = |run: Range<usize>| {
+        let (first_source, sources) = (run.start, &planned[run]);
+        let parts = sources[0].parts;
+        (0..parts).map(move |part| Slice {
+            first_source,
+            sources: sources.to_vec(),
+            part: (parts > 1).then_some(part),
+        })
+    };
+    Ok(runs(&sizes, seams.collect(), size).into_iter().flat_map(slices_of).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    /// The names in each run of 100 bytes, where file `n` has 5 to 11.
+    fn groups(names: &[u64]) -> HashSet<Vec<u64>> {
+        let sizes: Vec<u64> = names.iter().map(|name| 5 + name % 7).collect();
+        let seam =
+            |file: usize| Seam { may_stay_open: true, name_hash: xxh3_64(&names[file].to_le_bytes()), file };
+        let runs = runs(&sizes, (1..names.len()).map(seam).collect(), 100);
+        let bytes: Vec<u64> = runs.iter().map(|run| sizes[run.clone()].iter().sum()).collect();
+        assert!(runs.iter().cloned().flatten().eq(0..names.len()));
+        assert!(bytes.windows(2).all(|pair| pair[0].max(pair[1]) <= 100 && pair[0] + pair[1] > 100));
+        runs.into_iter().map(|run| names[run].to_vec()).collect()
     }
-    Ok(slices)
+
+    #[test]
+    fn a_new_small_file_regroups_only_its_neighbours() {
+        let all: Vec<u64> = (0..1000).collect();
+        let after = groups(&all);
+        let changed = (0..all.len()).map(|new| {
+            let before = groups(&[&all[..new], &all[new + 1..]].concat());
+            after.difference(&before).count()
+        });
+        assert!(after.len() > 80 && changed.max() <= Some(5));
+    }
 }

@@ -78,6 +78,11 @@ impl TaskFolder {
         Ok(self.done.read(RECEIPT)?.and_then(|json| serde_json::from_slice(&json).ok()))
     }
 
+    /// Whether the task has a result, with its files as it left them.
+    pub fn is_intact(&self) -> Result<bool> {
+        self.is_filled(&Digests::new())
+    }
+
     /// Whether another attempt has committed a result that this one need not replace.
     fn is_filled(&self, made_from: &Digests) -> Result<bool> {
         let Some(receipt) = self.receipt()? else { return Ok(false) };

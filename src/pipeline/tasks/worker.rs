@@ -103,6 +103,9 @@ impl<'a> Worker<'a> {
             Stage::Scan if tasks.is_direct() => self.on_threads(attempt, Self::scan_to_shards),
             Stage::Scan => self.on_threads(attempt, Self::scan),
             Stage::Merge => commit(attempt, |it| self.merge(it)),
+            Stage::Encode if tasks.is_direct() => {
+                self.on_threads(attempt, |worker, it, run| it.renumber(&*worker.plan()?, run))
+            }
             Stage::Encode => self.on_threads(attempt, |worker, it, run| it.encode(&*worker.plan()?, run)),
             Stage::Shuffle => self.on_threads(attempt, |worker, it, run| it.shuffle(&*worker.plan()?, run)),
         }?;

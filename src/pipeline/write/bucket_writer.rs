@@ -1,11 +1,12 @@
 //! The shards of one bucket, written one after another.
 
+use std::mem::take;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::meta::place;
-use crate::account::{BucketRecord, Origin, StoredRows};
+use crate::account::{Origin, StoredRows};
 use crate::arrange::Shuffling;
 use crate::checksum::PendingHashes;
 use crate::dataset::FolderLayout;
@@ -17,12 +18,15 @@ use crate::{Error, Result};
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct WrittenShards {
     pub shards: Vec<ShardRecord>,
+    /// For each shard, the number of rows in each group that was appended to it.
+    pub appended: Vec<Vec<usize>>,
     pub rows: StoredRows,
 }
 
 impl WrittenShards {
     pub fn merge(&mut self, other: Self) {
         self.shards.extend(other.shards);
+        self.appended.extend(other.appended);
         self.rows.merge(&other.rows);
     }
 }
@@ -50,17 +54,18 @@ pub(crate) struct BucketWriter<'a> {
     open: Option<(String, ShardWriter)>,
     /// The open shard's side file, in a format that has one.
     side: Option<(String, ShardWriter)>,
+    /// The rows of each group in the open shard.
+    appended: Vec<usize>,
     /// Lacks the open shard.
     pub written: WrittenShards,
 }
 
 impl<'a> BucketWriter<'a> {
     pub fn new(to: Destination<'a>, bucket: u32) -> Self {
-        Self { to, bucket, open: None, side: None, written: WrittenShards::default() }
+        Self { to, bucket, open: None, side: None, appended: Vec::new(), written: WrittenShards::default() }
     }
 
-    pub fn append(&mut self, mut group: RowGroup, figures: BucketRecord) -> Result<PendingHashes> {
-        self.written.rows.add(figures);
+    pub fn append(&mut self, mut group: RowGroup) -> Result<PendingHashes> {
         if let Some((path, shard)) = &self.open {
             let one_file = self.to.layout == FolderLayout::Script;
             if shard.is_full() && one_file {
@@ -72,6 +77,7 @@ impl<'a> BucketWriter<'a> {
                 self.close()?;
             }
         }
+        self.appended.push(group.rows());
         let side_group = group.take_side();
         let pending_hashes = self.shard()?.append(group)?;
         if let Some(((_, file), group)) = self.side.as_mut().zip(side_group) {
@@ -106,6 +112,7 @@ impl<'a> BucketWriter<'a> {
         }
         record.files().try_for_each(|file| (self.to.hand_over)(&file.path))?;
         self.written.shards.push(record);
+        self.written.appended.push(take(&mut self.appended));
         Ok(())
     }
 }

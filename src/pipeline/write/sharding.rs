@@ -204,8 +204,8 @@ impl<'a> Sharding<'a> {
         let encoded =
             self.timings.time(Step::Encode, move || self.to.codec.encode(&[BatchSlice::whole(batch)]))?;
         writer.send(number, (encoded, figures, lease), |writer, _, (encoded, figures, lease)| {
-            let pending_hashes =
-                self.timings.time(Step::Append(writer.bucket), || writer.append(encoded, figures))?;
+            writer.written.rows.add(figures);
+            let pending_hashes = self.timings.time(Step::Append(writer.bucket), || writer.append(encoded))?;
             appended(pending_hashes, lease);
             Ok(())
         })
