@@ -54,8 +54,13 @@ impl DerivedCells {
                     CellPlace::BuiltJson(cells.append(&named))
                 }
                 (Derivation::Classes { .. }, _) => return Ok(()),
-                (Derivation::BlankIsAbsent, cell) if cell.is_blank() => CellPlace::Absent,
-                (Derivation::BlankIsAbsent, _) => return Ok(()),
+                (Derivation::BlankIsAbsent, _) => {
+                    // An earlier derivation may have replaced a list with one of its items.
+                    if !Record::new(record.line, record.raw, Ok(text), cells).cell(*index).is_blank() {
+                        return Ok(());
+                    }
+                    CellPlace::Absent
+                }
             };
             Ok(())
         };

@@ -99,6 +99,18 @@ fn an_optional_key_counts_wherever_it_first_appears() {
 }
 
 #[test]
+fn an_optional_label_within_a_list_is_absent_if_it_is_blank() {
+    let mut data = tempfile::NamedTempFile::new().unwrap();
+    write!(data, "{{\"tags\":[]}}\n{{\"tags\":[\" \"]}}\n").unwrap();
+    let path = data.path().to_str().unwrap();
+    let mut input = Input::open(path, path, &ReadOptions::default(), &Default::default()).unwrap();
+    input.select(&[Wanted { column: "tags.0".into(), required: false, role: Role::Label }]).unwrap();
+    let mut absent = Vec::new();
+    input.sample(2, |record| absent.push(record.cell(0) == Cell::Absent)).unwrap();
+    assert_eq!(absent, [true, true]);
+}
+
+#[test]
 fn damaged_json_is_reported() {
     let (lines, array) = (file("a.jsonl"), file("a.json"));
     lines.rejects("{\"text\":\"a\"}\n{\"text\":\"b\n{\"text\":\"c\"}", 2, "invalid JSON");
