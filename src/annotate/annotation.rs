@@ -221,7 +221,7 @@ impl Annotation {
     }
 
     /// The value that all of `words` have, if they agree and it is not missing.
-    pub(crate) fn agreed(&self, layer: Layer, words: Span) -> Option<&str> {
+    pub(super) fn agreed(&self, layer: Layer, words: Span) -> Option<&str> {
         self.agreed_span(layer, words).map(|value| self.string(value))
     }
 
@@ -233,7 +233,7 @@ impl Annotation {
 
     /// The value that all of `words` have, as a part of `strings`.
     pub(crate) fn agreed_span(&self, layer: Layer, words: Span) -> Option<Span> {
-        let (&first, rest) = self.layers[layer as usize].get(words.range())?.split_first()?;
+        let (&first, rest) = self.layer(layer).get(words.range())?.split_first()?;
         let agrees = |other: &Span| self.string(*other) == self.string(first);
         (!first.is_empty() && rest.iter().all(agrees)).then_some(first)
     }

@@ -6,7 +6,7 @@ use super::align::Alignment;
 use super::annotation::{Annotation, Span};
 use super::conll::ConllColumns;
 use super::json::Acceptance;
-use super::locate::{Locator, Offsets};
+use super::locate::Locator;
 use crate::{Error, Result};
 
 /// A named entity. Offsets count characters, as Python's do.
@@ -69,7 +69,7 @@ impl Annotation {
 
     /// The entities, in the order of the text.
     pub fn entities(&self) -> Vec<Entity<'_>> {
-        let offsets = Offsets::new(&self.text);
+        let offsets = self.offsets();
         let entities = self.entities.iter().map(|entity| {
             let (start, end) = offsets.to_chars(entity.bytes);
             Entity { start, end, label: self.string(entity.label), text: &self.text[entity.bytes.range()] }

@@ -35,15 +35,16 @@ pub(crate) struct Wanted {
 }
 
 pub(super) fn same_name(left: &str, right: &str) -> bool {
-    fn letters(name: &str) -> impl Iterator<Item = char> {
-        name.trim().chars().flat_map(char::to_lowercase)
-    }
-    letters(left).eq(letters(right))
+    folded_letters(left).eq(folded_letters(right))
 }
 
 /// A name as it is compared: without outer spaces, and in lower case.
 pub(super) fn folded(name: &str) -> String {
-    name.trim().chars().flat_map(char::to_lowercase).collect()
+    folded_letters(name).collect()
+}
+
+fn folded_letters(name: &str) -> impl Iterator<Item = char> {
+    name.trim().chars().flat_map(char::to_lowercase)
 }
 
 /// The columns that the user named, which help to find a header.
@@ -146,7 +147,7 @@ impl Columns {
     }
 
     pub fn named(names: &[&str]) -> Self {
-        Self { names: names.iter().map(|&name| name.to_owned()).collect(), ..Self::default() }
+        Self::new(names.iter().map(|&name| name.to_owned()).collect(), Vec::new())
     }
 
     fn all(&self) -> impl Iterator<Item = &String> {
@@ -206,7 +207,7 @@ impl Columns {
         let free = self.free(taken);
         let guess = match &self.naming {
             Naming::Unclear => return Err(self.unclear_header()),
-            Naming::Named if self.names.len() == 1 && !is_among(&self.names[0], &LABEL_NAMES) => free,
+            Naming::Named if self.names.len() == 1 && !is_label_name(&self.names[0]) => free,
             Naming::Named => self.among(&free, &TEXT_NAMES),
             Naming::Unnamed { used: 1, .. } => free,
             Naming::Unnamed { label_first, numeric, .. } => {
@@ -240,7 +241,7 @@ impl Columns {
             Naming::Unnamed { .. } => (Vec::new(), free.is_empty()),
         };
         let mut guess: Vec<_> = guess.into_iter().map(|index| self.spelling(index)).collect();
-        let is_free_label = |key: &&String| is_among(key, &LABEL_NAMES) && !is_among(key, taken);
+        let is_free_label = |key: &&String| is_label_name(key) && !is_among(key, taken);
         let folder = self.of_path.keys().find(is_free_label).filter(|_| guess.is_empty());
         guess.extend(folder.cloned());
         if clear || folder.is_some() {

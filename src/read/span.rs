@@ -1,11 +1,6 @@
 //! Parts of a file that can be read apart from the rest.
 
-use std::io::{self, Read};
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
-
-use super::source::Ranges;
 
 /// Whole records of one file: bytes of text, or rows of Parquet.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -24,21 +19,4 @@ pub(crate) struct FileSpan {
 /// Where the first `part` of `parts` equal shares end.
 pub(super) fn share(total: u64, part: usize, parts: usize) -> u64 {
     (u128::from(total) * part as u128 / parts as u128) as u64
-}
-
-/// The bytes of a span of text.
-pub(super) struct SpanReader {
-    pub ranges: Arc<dyn Ranges>,
-    pub left: FileSpan,
-}
-
-impl Read for SpanReader {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.left.end.saturating_sub(self.left.start).min(buffer.len() as u64) as usize;
-        if count > 0 {
-            self.ranges.read_at(self.left.start, &mut buffer[..count])?;
-        }
-        self.left.start += count as u64;
-        Ok(count)
-    }
 }

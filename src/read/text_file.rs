@@ -9,10 +9,11 @@ use super::cutter::{BlockEnd, Cutter, ReadFailure};
 use super::format::{FormatReader, Opened, Records, SAMPLE_BYTES, Selected};
 use super::record::Record;
 use super::source::{Ranges, Stream};
-use super::span::{FileSpan, SpanReader, share};
+use super::span::{FileSpan, share};
 use super::{json, lines};
 use crate::error::{Error, Result};
 use crate::recipe::ReadOptions;
+use crate::storage::Window;
 
 /// How much of a file decides its layout, unless it holds fewer than [`HEAD_LINES`].
 const HEAD_BYTES: usize = 1 << 20;
@@ -226,7 +227,8 @@ impl FormatReader for TextFile {
     }
 
     fn narrow(&mut self, ranges: Arc<dyn Ranges>, span: FileSpan) {
-        self.cutter = Cutter::new(Box::new(SpanReader { ranges, left: span }), self.cutter.max_record_bytes);
+        self.cutter =
+            Cutter::new(Box::new(Window::new(ranges, span.start..span.end)), self.cutter.max_record_bytes);
         (self.first_line, self.ends_file) = (span.line, span.last);
     }
 

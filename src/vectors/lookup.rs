@@ -20,8 +20,9 @@ impl Lookup {
     /// Adds every key of the file that `token`'s vector could depend on.
     pub fn want(&self, token: &str, wanted: &mut WordSet) {
         wanted.insert(token);
-        for is_key in [true, false].into_iter().take(1 + usize::from(self.lowercase_backup)) {
-            self.each_key(token, |_| is_key, |key| _ = wanted.insert(key));
+        self.each_key(token, |_| true, |key| _ = wanted.insert(key));
+        if self.lowercase_backup {
+            self.each_key(token, |_| false, |key| _ = wanted.insert(key));
         }
     }
 

@@ -133,7 +133,7 @@ impl FormatReader for BatchReader {
             }
             Ok(self.read_ahead.get(seen).cloned().inspect(|_| seen += 1))
         };
-        batches::sample(&mut next, &self.projection, (&self.path, records), visit)
+        batches::sample(&mut next, &self.projection, &self.path, records, visit)
     }
 
     fn next_block(&mut self, target_bytes: usize) -> Result<Option<Block>> {

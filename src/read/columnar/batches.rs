@@ -137,7 +137,8 @@ impl Records for DecodedRows {
 pub(super) fn sample(
     next: NextBatch,
     projection: &Projection,
-    (path, mut records): (&str, usize),
+    path: &str,
+    mut records: usize,
     visit: &mut dyn FnMut(&Record),
 ) -> Result<(), Error> {
     let mut bytes = 0;

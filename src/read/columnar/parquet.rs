@@ -327,7 +327,7 @@ impl FormatReader for ParquetFile {
                     Some(groups.batches(group, 0..groups.rows(group), groups.step_rows(group, 1 << 20))?);
             }
         };
-        batches::sample(&mut next, &groups.projection, (&self.path, records), visit)
+        batches::sample(&mut next, &groups.projection, &self.path, records, visit)
     }
 
     fn next_block(&mut self, target_bytes: usize) -> Result<Option<Block>> {

@@ -14,7 +14,7 @@ use crate::read::format::{Selected, Visit};
 use crate::read::record::{CellBuffer, CellPlace, Record};
 
 /// The names that lead to a column through structs.
-pub(super) type FieldPath = Vec<String>;
+type FieldPath = Vec<String>;
 
 /// Which columns become cells.
 #[derive(Clone)]

@@ -1,11 +1,12 @@
 //! Arrow values as the text that a CSV or JSON copy of the file would hold.
 
+use std::fmt::{Display, Write};
+
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, downcast_dictionary_array};
 use arrow_schema::{DataType, Field, TimeUnit};
 use serde_json::value::RawValue;
-use std::fmt::{Display, Write};
 
 use crate::read::record::{CellPlace, Problem};
 

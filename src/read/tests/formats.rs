@@ -4,16 +4,7 @@ use std::io::Write;
 use super::{Cell, Input, Role, Wanted, file};
 use crate::read::expand;
 use crate::recipe::{InputFormat, ReadOptions};
-
-pub(super) fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    encoder.write_all(bytes).unwrap();
-    encoder.finish().unwrap()
-}
-
-fn zstd(bytes: &[u8]) -> Vec<u8> {
-    zstd::encode_all(bytes, 1).unwrap()
-}
+use crate::storage::test_files::{gzip, zstd};
 
 #[test]
 fn every_member_of_a_compressed_file_is_read_and_none_may_be_cut() {

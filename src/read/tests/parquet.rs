@@ -8,8 +8,8 @@ use parquet::arrow::ArrowWriter;
 use parquet::basic::{BrotliLevel, Compression};
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterVersion};
 
-use super::formats::gzip;
 use super::{Record, Row, file};
+use crate::storage::test_files::gzip;
 
 fn sample(rows: usize, group_rows: usize) -> Vec<u8> {
     let text: DictionaryArray<Int32Type> = [Some("a\tb"), None, Some("é")].into_iter().collect();
