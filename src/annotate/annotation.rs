@@ -225,8 +225,8 @@ impl Annotation {
         self.agreed_span(layer, words).map(|value| self.string(value))
     }
 
-    /// Each word's value as a part of `strings`, which is empty if it is missing. None has one if the record
-    /// lacks the layer.
+    /// Each word's value as a span of `strings`. A missing value is an empty span, and a missing layer an empty
+    /// list.
     pub(crate) fn layer(&self, layer: Layer) -> &[Span] {
         &self.layers[layer as usize]
     }

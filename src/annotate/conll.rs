@@ -40,26 +40,26 @@ fn hides_a_tag(line: &str) -> bool {
 }
 
 /// Names the first line that has a tag, but only whitespace where its word should be.
-fn find_empty_word(block: &str, word: usize) -> Option<Reason> {
-    let width = block.lines().map(|line| cells(line).count()).max()?.max(word + 2);
+fn find_empty_word(sentence: &str, word: usize) -> Option<Reason> {
+    let width = sentence.lines().map(|line| cells(line).count()).max()?.max(word + 2);
     let lacks_word = |line: &str| {
         let place = line.split(if line.contains('\t') { '\t' } else { ' ' }).nth(word);
         place.is_some_and(|cell| cell.trim_ascii().is_empty())
             && cells(line).count() < width
             && cells(line).any(is_tag)
     };
-    let number = block.lines().position(lacks_word)? + 1;
+    let number = sentence.lines().position(lacks_word)? + 1;
     Some(format!("line {number} of the sentence has a tag, but an empty word"))
 }
 
 impl Annotation {
     /// Reads the lines of one sentence. Comments may stand above its words. There is no quoting: `"` is a word.
-    pub(crate) fn read_conll(&mut self, block: &str, columns: ConllColumns) -> Result<(), Reason> {
-        self.reset(block.len())?;
+    pub(crate) fn read_conll(&mut self, sentence: &str, columns: ConllColumns) -> Result<(), Reason> {
+        self.reset(sentence.len())?;
         let word = columns.word.unwrap_or(usize::from(columns.is_numbered));
         let is_content =
             |line: &&str| line.split_ascii_whitespace().next().is_some_and(|it| it != "-DOCSTART-");
-        let lines = block.lines().filter(is_content);
+        let lines = sentence.lines().filter(is_content);
         let usual_width =
             lines.clone().find(|line| !starts_like_comment(line)).map(|line| cells(line).count());
         let (mut row, mut width) = (Vec::new(), None);
@@ -69,7 +69,7 @@ impl Annotation {
             let (count, width) = (row.len(), *width.get_or_insert(row.len()));
             let shown = || excerpt(line.trim_ascii());
             if count != width {
-                return Err(find_empty_word(block, word).unwrap_or_else(|| {
+                return Err(find_empty_word(sentence, word).unwrap_or_else(|| {
                     format!("columns of unequal length: {count} in {:?}, after lines of {width}", shown())
                 }));
             }
@@ -79,7 +79,7 @@ impl Annotation {
             if count <= word + 1
                 && let Some(reason) = find_empty_word(line, word)
             {
-                return Err(find_empty_word(block, word).unwrap_or(reason));
+                return Err(find_empty_word(sentence, word).unwrap_or(reason));
             }
             if columns.is_numbered
                 && columns.word.is_none()

@@ -15,9 +15,9 @@ struct Surface {
 }
 
 /// The places of all tabs. Cells are too short for a search, and too uneven for a branch a byte.
-fn find_tabs(block: &str) -> Vec<u32> {
-    let mut tabs = Vec::with_capacity(block.len() / 4);
-    let (stretches, rest) = block.as_bytes().as_chunks::<64>();
+fn find_tabs(sentence: &str) -> Vec<u32> {
+    let mut tabs = Vec::with_capacity(sentence.len() / 4);
+    let (stretches, rest) = sentence.as_bytes().as_chunks::<64>();
     let mut last = [0; 64];
     last[..rest.len()].copy_from_slice(rest);
     for (first, stretch) in (0..).step_by(64).zip(stretches.iter().chain([&last])) {
@@ -72,24 +72,24 @@ fn misc(cell: &str) -> (bool, Option<&str>) {
 
 impl Annotation {
     /// Reads the lines of one sentence, comments included. Empty nodes are left out.
-    pub(crate) fn read_conllu(&mut self, block: &str) -> Result<(), Reason> {
-        self.reset(block.len())?;
-        // The block is copied once, and each cell is named by its place in the copy.
-        self.strings.add(block);
+    pub(crate) fn read_conllu(&mut self, sentence: &str) -> Result<(), Reason> {
+        self.reset(sentence.len())?;
+        // The sentence is copied once, and each cell is named by its place in the copy.
+        self.strings.add(sentence);
         let span_of = |cell: &str| {
-            let start = cell.as_ptr().addr() - block.as_ptr().addr();
+            let start = cell.as_ptr().addr() - sentence.as_ptr().addr();
             Span::new(start, start + cell.len())
         };
-        let is_blank =
-            |cell: Span| (cell.len() == 1) & (block.as_bytes().get(cell.start as usize) == Some(&b'_'));
-        let known = |cell: Span| if is_blank(cell) { Span::default() } else { cell };
-        let all_tabs = find_tabs(block);
+        let is_underscore =
+            |cell: Span| (cell.len() == 1) & (sentence.as_bytes().get(cell.start as usize) == Some(&b'_'));
+        let known = |cell: Span| if is_underscore(cell) { Span::default() } else { cell };
+        let all_tabs = find_tabs(sentence);
         let mut tabs = &all_tabs[..];
         let outside = self.strings.add("O");
         let (mut text, mut token_tag) = (None, None);
-        let mut surfaces: Vec<Surface> = Vec::with_capacity(block.len() / 40);
-        let ends = memchr::memchr_iter(b'\n', block.as_bytes()).chain([block.len()]);
-        let lines = ends.scan(0, |start, end| Some(&block[std::mem::replace(start, end + 1)..end]));
+        let mut surfaces: Vec<Surface> = Vec::with_capacity(sentence.len() / 40);
+        let ends = memchr::memchr_iter(b'\n', sentence.as_bytes()).chain([sentence.len()]);
+        let lines = ends.scan(0, |start, end| Some(&sentence[std::mem::replace(start, end + 1)..end]));
         for line in lines {
             if line.starts_with('#') || line.trim_ascii_start().is_empty() {
                 text = text.or_else(|| text_comment(line.strip_prefix('#')?));
@@ -104,7 +104,7 @@ impl Annotation {
                     "columns of unequal length: {count} tab-separated columns, not 10, in {line:?}"
                 ));
             };
-            let [id, head, rest] = [id, head, rest].map(|cell| &block[cell.range()]);
+            let [id, head, rest] = [id, head, rest].map(|cell| &sentence[cell.range()]);
             let (word, (space_after, tag)) = (self.forms.len(), misc(rest.trim_ascii_end()));
             let in_token = surfaces.last().is_some_and(|last| word < last.words.end as usize);
             if form.is_empty() {
@@ -134,7 +134,7 @@ impl Annotation {
                 surfaces.push(Surface { form, words: Span::new(word, word + 1), space_after });
             }
             self.forms.push(form);
-            self.layers[Layer::Lemma as usize].push(if is_blank(form) { lemma } else { known(lemma) });
+            self.layers[Layer::Lemma as usize].push(if is_underscore(form) { lemma } else { known(lemma) });
             self.layers[Layer::Upos as usize].push(known(upos));
             // In a composite tag `_` is a value: it says that no part applies.
             self.layers[Layer::Xpos as usize].push(xpos);

@@ -129,10 +129,14 @@ impl Carried {
         self.owners.clear();
         self.owners
             .resize(tokens.len(), if annotation.has_entities { Owner::Outside } else { Owner::Missing });
-        // Runs come in order, and remembering how far they got keeps many of them on one long word linear.
+        // Runs come in order, so no token is marked twice. Many entities on one long word then take linear time.
         let mut reached = 0;
         for &word in &annotation.untagged {
-            blank(&mut self.owners, alignment.cover(Span { start: word, end: word + 1 }), &mut reached);
+            mark_missing(
+                &mut self.owners,
+                alignment.cover(Span { start: word, end: word + 1 }),
+                &mut reached,
+            );
         }
         let entities = &annotation.entities;
         reached = 0;
@@ -145,7 +149,7 @@ impl Carried {
             };
             if !self.place(entity, onto, policy, free) {
                 let words = entity.words.unwrap_or_else(|| touched(&annotation.words, entity.bytes));
-                blank(&mut self.owners, alignment.cover(words), &mut reached);
+                mark_missing(&mut self.owners, alignment.cover(words), &mut reached);
             }
         }
         for (index, placed) in self.placed.iter().enumerate() {
@@ -154,7 +158,7 @@ impl Carried {
     }
 }
 
-fn blank(owners: &mut [Owner], run: Span, reached: &mut usize) {
+fn mark_missing(owners: &mut [Owner], run: Span, reached: &mut usize) {
     let run = Span::new((run.start as usize).max(*reached), run.end as usize);
     owners[run.range()].fill(Owner::Missing);
     *reached = run.end as usize;

@@ -21,7 +21,7 @@ impl HashedToken {
     }
 }
 
-/// A row with each number of its tokens in a list of its own, as vector instructions want them.
+/// A row's hashed tokens, with a list for each of their fields, as vector instructions want them.
 #[derive(Default)]
 pub(crate) struct HashedRow {
     tokens: usize,

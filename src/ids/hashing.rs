@@ -85,7 +85,7 @@ impl Murmur {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct HashRange {
     count: u32,
-    /// `2^32 / count`, which turns the remainder into two multiplications.
+    /// About `2^32 / count`, which turns the remainder into two multiplications.
     inverse: u32,
 }
 

@@ -12,7 +12,7 @@ struct WordBits {
 #[derive(Default)]
 pub(super) struct WordIds {
     ids: Vec<u32>,
-    /// The way back, small enough to stay in the processor's cache.
+    /// Maps ids back to numbers, and is small enough to stay in the processor's cache.
     runs: Vec<WordBits>,
 }
 

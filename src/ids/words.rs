@@ -15,7 +15,7 @@ struct WordSlot {
     held: u32,
 }
 
-/// A set of keys in one arena. The table is its own so that a look-up can be fetched ahead in stages.
+/// A set of keys in one arena. The hash table is written here so that look-ups can be prefetched in stages.
 #[derive(Clone, Debug)]
 pub(crate) struct Words {
     keys: Ragged<u8>,

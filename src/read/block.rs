@@ -186,7 +186,7 @@ impl Records for TextRecords {
     }
 }
 
-/// A failed read takes the place of a block, since only the block's reader will know which line it is on.
+/// A failed read takes the place of a block, since its line is known only once the earlier blocks are parsed.
 impl Records for super::cutter::ReadFailure {
     fn bytes(&self) -> usize {
         0
@@ -216,7 +216,7 @@ impl Block {
         Self { derived: Some(derived).filter(|derived| !derived.0.is_empty()), ..self }
     }
 
-    /// The line, counted from 1, that a file's first block starts on. Later blocks follow on.
+    /// The line, counted from 1, that the first block of a file or span starts on. None for later blocks.
     pub fn first_line(&self) -> Option<u64> {
         self.first_line
     }

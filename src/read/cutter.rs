@@ -7,7 +7,7 @@ use super::source::{READ_UNIT, Stream, explain};
 
 const MAX_READ: usize = 4 << 20;
 
-/// A failed read, so many lines into the bytes not yet taken.
+/// A failed read. Its `line` counts from 0 at the bytes not yet taken.
 pub(super) struct ReadFailure {
     pub line: u64,
     pub message: String,
@@ -18,7 +18,7 @@ pub(super) struct ReadFailure {
 #[error("{0}")]
 pub(super) struct Malformed(pub String);
 
-/// The size of the next piece, and whether the stream ends with it.
+/// The size of the next block, and whether the stream ends with it.
 pub(super) struct BlockEnd {
     pub bytes: usize,
     pub last: bool,

@@ -13,7 +13,7 @@ pub(super) enum Derivation {
     Within(String),
     /// A blank cell counts as no such column: the label of an unlabelled split.
     BlankIsAbsent,
-    /// Class numbers become these names, and -1 counts as no such column if it means `unlabelled`.
+    /// Class numbers become these names. With `unlabelled`, -1 counts as no such column.
     Classes { names: Vec<String>, unlabelled: bool },
     /// It is an annotated record, made of the cells from this one on.
     AnnotatedRow(usize, Vec<ObjectMember>),
@@ -71,7 +71,7 @@ impl DerivedCells {
     }
 }
 
-/// A JSON list of class numbers as one of their names, if all have one.
+/// A JSON list of class numbers as a list of their names, if each has a name.
 fn named_list(list: &str, names: &[String]) -> Option<String> {
     let numbers: Vec<usize> = serde_json::from_str(list).ok().filter(|_| !names.is_empty())?;
     let named: Option<Vec<_>> = numbers.into_iter().map(|number| names.get(number)).collect();

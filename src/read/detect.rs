@@ -87,14 +87,14 @@ pub(super) fn text_format(path: &str, head: &[u8]) -> Option<InputFormat> {
     let opens = |bracket: &[u8], then: &[u8]| {
         head.strip_prefix(bracket).is_some_and(|rest| rest.trim_ascii_start().starts_with(then))
     };
-    let is_object = || serde_json::from_slice::<&serde_json::value::RawValue>(first_line).is_ok();
+    let is_one_value = || serde_json::from_slice::<&serde_json::value::RawValue>(first_line).is_ok();
     let is_label = |word: &[u8]| word.starts_with(lines::LABEL_PREFIX.as_bytes());
     let first_word = first_line.split(u8::is_ascii_whitespace).next().unwrap_or_default();
     Some(match extension.as_deref() {
         Some("json" | "jsonl" | "ndjson") if opens(b"[", b"{") => InputFormat::Json,
         Some("json") if head.starts_with(b"[") => InputFormat::Json,
         Some("json" | "jsonl" | "ndjson") => InputFormat::Jsonl,
-        _ if opens(b"{", b"\"") && is_object() => InputFormat::Jsonl,
+        _ if opens(b"{", b"\"") && is_one_value() => InputFormat::Jsonl,
         _ if is_label(first_word) && !first_word.contains(&b',') => InputFormat::Fasttext,
         Some("csv") => InputFormat::Csv,
         Some("tsv" | "tab") => InputFormat::Tsv,

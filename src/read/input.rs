@@ -39,7 +39,7 @@ pub(crate) struct Input {
     ranges: Option<Arc<dyn Ranges>>,
     requested: Arc<Requested>,
     derived: Arc<DerivedCells>,
-    /// What the last selection suggests is a mistake.
+    /// Warnings about the columns that were last selected.
     doubts: Vec<String>,
 }
 
@@ -141,7 +141,7 @@ impl Input {
         requested: &Arc<Requested>,
     ) -> Result<Self> {
         let (stored, ranges) = (source.stored.clone(), source.ranges.clone());
-        let (lookahead, mut layout) = (source.lookahead.clone(), InputLayout::new(source.packing));
+        let (lookahead, mut layout) = (source.lookahead.clone(), InputLayout::new(source.compression));
         let opened = open_format(location, source, options, requested, &mut layout)?;
         let input = Self::new(path, location, stored, layout, opened, requested);
         let is_divisible = input.layout.is_read_as_stored()
@@ -199,7 +199,7 @@ impl Input {
         confirmed.map_err(|message| self.error(message))
     }
 
-    /// Every column, as it is asked for.
+    /// Every column, as a user would name it.
     pub fn column_names(&self) -> Vec<String> {
         self.columns.in_use().map(|index| self.columns.spelling(index)).collect()
     }
@@ -355,7 +355,8 @@ impl Input {
         &self.lookahead
     }
 
-    /// A format that is read by range leaves its checksum behind, which `finish` would take on one thread.
+    /// Advances the checksum to `position`. Reading by range does not, and `finish` would then hash the whole file
+    /// on one thread.
     pub fn keep_checksum_in_step(&self) -> Result<()> {
         self.stored.advance_to(self.position()).at(&self.location)
     }

@@ -53,7 +53,7 @@ pub(crate) struct InputLayout {
 }
 
 impl InputLayout {
-    /// That of plain text, until more is known.
+    /// The layout of plain text, which is assumed until more is known.
     pub fn new(compression: Option<Codec>) -> Self {
         Self {
             format: InputFormat::Text,

@@ -46,7 +46,7 @@ impl<'a> Selection<'a> {
         Ok(selection)
     }
 
-    /// Whether a cell is an item of a list, which the file's columns cannot vouch for.
+    /// Whether a cell is an item of a list. The file's columns do not show whether there is such an item.
     pub fn reaches_within(&self, cell: usize) -> bool {
         self.columns[cell].path != self.columns[cell].wanted.column
     }
@@ -64,7 +64,7 @@ impl<'a> Selection<'a> {
         file.in_use().filter(is_unused).take(LISTED_COLUMNS).map(|index| file.spelling(index)).collect()
     }
 
-    /// Where the file's text columns are not those of the file that they were chosen from.
+    /// Warnings for a file whose text columns differ from those of the file that they were chosen from.
     pub fn doubts(&self, file: &Columns, requested: &Requested) -> Vec<String> {
         let texts = self.columns.iter().filter(|column| column.wanted.role == Role::Text);
         let texts: Vec<&str> = texts.map(|column| &column.wanted.column[..]).collect();

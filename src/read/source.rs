@@ -70,7 +70,7 @@ impl Stored {
 pub(super) struct UnpackedInput {
     pub stored: Stored,
     pub lookahead: Lookahead,
-    pub packing: Option<Codec>,
+    pub compression: Option<Codec>,
     /// The first bytes after decompression.
     pub start: Vec<u8>,
     rest: Stream,
@@ -86,7 +86,7 @@ impl UnpackedInput {
     pub fn new(path: &str, StoredFile { stream, ranges, .. }: StoredFile) -> Result<Self> {
         let (stored, lookahead) = (Stored::new(stream), Lookahead::default());
         let content = Decompressed::with_lookahead(Box::new(stored.clone()), &lookahead);
-        let Decompressed { codec: packing, start, rest } =
+        let Decompressed { codec: compression, start, rest } =
             content.map_err(|error| match error.raw_os_error() {
                 Some(_) => Error::Io { path: path.into(), error },
                 None => Error::input(path, None, explain(&error)),
@@ -96,7 +96,14 @@ impl UnpackedInput {
                            raw link leads to";
             return Err(Error::input(path, None, message));
         }
-        Ok(Self { stored, lookahead, packing, start, rest, ranges: ranges.filter(|_| packing.is_none()) })
+        Ok(Self {
+            stored,
+            lookahead,
+            compression,
+            start,
+            rest,
+            ranges: ranges.filter(|_| compression.is_none()),
+        })
     }
 
     /// The content as UTF-8, and the encoding it had. UTF-8 itself is checked later, record by record.

@@ -34,7 +34,7 @@ const SMALL_VOCABULARY: usize = 65_500;
 /// The lengths of a shard's documents wait in memory for its index.
 const MAX_DOCUMENTS: usize = 1 << 21;
 
-/// Each has Megatron's code for it.
+/// The discriminants are Megatron's codes for these types.
 #[derive(Clone, Copy)]
 enum IdType {
     Uint16 = 8,

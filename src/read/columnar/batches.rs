@@ -17,7 +17,7 @@ use crate::read::record::Record;
 use crate::read::source::Ranges;
 use crate::storage::storage_failure;
 
-/// The least that a row counts for, since its ids and its place take memory however short it is.
+/// The least that a row counts for, in bytes, since even a short one takes memory for its ids and origin.
 pub(super) const MIN_ROW_BYTES: usize = 64;
 
 /// Yields batches until it yields None. An error is a message for the user.

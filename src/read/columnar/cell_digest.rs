@@ -60,7 +60,7 @@ pub(super) struct CellDigest {
 }
 
 impl CellDigest {
-    /// Makes the content of the next block.
+    /// Makes the content of the next block, and adds to the total the blocks that have been visited.
     pub fn follow(&mut self, rows: DecodedRows, first_row: u64) -> Box<dyn Records> {
         self.waiting.retain(|block| block.sum.get().map(|sum| self.total.add(*sum)).is_none());
         self.bytes_taken += rows.bytes() as u64;

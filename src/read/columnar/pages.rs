@@ -64,7 +64,7 @@ impl Iterator for OneChunk {
 
 impl PageIterator for OneChunk {}
 
-/// A reader of every so many pages. Passing over the others costs only their headers.
+/// A reader of every nth page of a column chunk. Passing over the others costs only their headers.
 struct Lane {
     reader: SerializedPageReader<RangeCursor>,
     next: usize,
@@ -82,7 +82,7 @@ impl Lane {
 }
 
 struct Pages {
-    /// They take turns, and each has at most one page coming.
+    /// The lanes read pages in turn, and each has at most one page in `coming`.
     lanes: Vec<Arc<Mutex<Lane>>>,
     lookahead: Lookahead,
     coming: VecDeque<Deferred<Result<Option<Page>>>>,

@@ -23,7 +23,7 @@ pub(super) struct Projection {
     available: Vec<FieldPath>,
     /// For each cell, an index into `available`.
     cells: Vec<Option<usize>>,
-    /// For each cell.
+    /// For each cell, what becomes of the null fields of its structs.
     null_fields: Vec<NullFields>,
     max_record_bytes: usize,
 }

@@ -140,7 +140,7 @@ fn fill(keys: &KeyPaths, text: &str, found: &mut Vec<Found>, cells: &mut CellBuf
     let repaired = non_finite_as_null(text).ok_or(problem)?;
     cells.clear();
     fill_strictly(keys, &repaired, found, cells)?;
-    // The slots point into the repaired copy, which so has to move in with the built values.
+    // The slots point into the repaired copy, so that copy is appended to the built values.
     let moved = |range: &Range<usize>| cells.built.len() + range.start..cells.built.len() + range.end;
     for slot in &mut cells.slots {
         match slot {
@@ -233,7 +233,7 @@ fn undecodable(string: &str, error: &serde_json::Error) -> Problem {
     let (mut units, mut rest) = (Vec::new(), string);
     while let Some((before, escape)) = rest.split_once('\\') {
         let unit = escape.strip_prefix('u').and_then(|digits| u16::from_str_radix(digits.get(..4)?, 16).ok());
-        // Any other character stands between two halves as well as a space does.
+        // A space stands for any other text, which only has to keep two halves apart.
         units.extend((!before.is_empty()).then_some(0x20).into_iter().chain([unit.unwrap_or(0x20)]));
         rest = escape.get(if unit.is_some() { 5 } else { 1 }..).unwrap_or_default();
     }

@@ -11,7 +11,7 @@ const HEADER_SEARCH_ROWS: usize = 20;
 /// What precedes the records of a table.
 pub(in crate::read) struct Heading {
     pub columns: Columns,
-    /// The columns that every row must have.
+    /// How many columns every row must have.
     pub named: usize,
     /// The header's line, counted from 0, and its bytes.
     pub line: Option<u64>,
@@ -54,7 +54,7 @@ impl Heading {
     }
 }
 
-/// `header` is the user's word on whether there is one.
+/// `header` is set if `--header` or `--no-header` was given.
 pub(in crate::read) fn find_heading(
     sample: &Sample,
     head: &[u8],

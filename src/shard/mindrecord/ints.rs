@@ -65,7 +65,7 @@ pub(super) fn unpack<'a>(packed: &[u8], wanted: usize, quads: &'a mut Vec<[i32; 
         used += unpack_quad(*codes, elements.get(used..)?, quad);
     }
     if let spare @ 1..4 = 4 - wanted % 4 {
-        // The locations after the last element are read as a byte each, and given back.
+        // The spare places of the last quad are read as a byte each, which `used` must not count.
         let codes = codes[whole] >> (2 * spare) << (2 * spare);
         used += unpack_quad(codes, elements.get(used..)?, &mut quads[whole]) - spare;
     }

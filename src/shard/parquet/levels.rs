@@ -13,7 +13,7 @@ pub(super) fn put_scalars(rows: usize, out: &mut Vec<u8>) {
     put_runs([(SCALAR, rows)].into_iter(), out);
 }
 
-/// Writes the levels of a list column, and returns how many there are of each kind.
+/// Writes the levels of a list column, and returns the number of repetition (or definition) levels.
 pub(super) fn put_lists(lengths: &[usize], out: &mut Vec<u8>) -> usize {
     let repetitions = |length: &usize| [(STARTS_ROW, 1), (CONTINUES_ROW, length.saturating_sub(1))];
     let definitions = |&length: &usize| if length == 0 { (EMPTY_LIST, 1) } else { (ELEMENT, length) };

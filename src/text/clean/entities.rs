@@ -9,7 +9,7 @@ use super::Splicer;
 /// No reference has a longer name.
 const LONGEST_NAME: usize = 32;
 
-/// Names that are not words, and so give themselves away without their ampersand.
+/// Names that are rare in prose, and so can be recognized without their ampersand.
 const TELLTALE_NAMES: [&str; 14] = [
     "quot", "amp", "lt", "gt", "apos", "nbsp", "mdash", "ndash", "hellip", "lsquo", "rsquo", "ldquo",
     "rdquo", "eacute",

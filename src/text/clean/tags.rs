@@ -1,7 +1,7 @@
 //! Removes HTML tags, comments, scripts and styles, and keeps what only looks like them.
 //!
-//! A browser takes any `<` before a letter for a tag and reads on to the end of the text if it must. Here the
-//! doubt goes the other way: whatever is not a whole tag of a known element is text.
+//! A browser takes any `<` before a letter for a tag and reads on to the end of the text if it must. Here,
+//! whatever is not a whole tag of a known element is text.
 
 use memchr::{memchr, memchr_iter, memchr2, memchr2_iter};
 

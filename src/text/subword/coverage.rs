@@ -7,7 +7,7 @@ use crate::Result;
 use crate::batch::Ragged;
 
 impl SubwordEncoder {
-    /// Gives the ids of `text`, and for each of `parts` the positions of the ids that overlap it.
+    /// Gives the ids of `text`, and for each of `parts` that is not empty the positions of the ids that overlap it.
     pub fn pieces_over(
         &mut self,
         text: &str,

@@ -96,7 +96,8 @@ impl TemplatePart {
     }
 }
 
-/// The lengths to keep of two texts that share `room`: the longer is cut first, and keeps the odd place.
+/// The lengths to keep of two texts that share `room`: the longer is cut first, and gets the extra token if
+/// `room` is odd.
 pub(crate) fn cut_pair(first: usize, second: usize, room: usize) -> (usize, usize) {
     let shorter = first.min(second).min(room / 2);
     let longer = first.max(second).min(room - shorter);

@@ -17,7 +17,7 @@ use crate::{Error, Result};
 const MAX_TEXT_BYTES: usize = 1 << 30;
 /// For symbols and long chunks. The cache's slots take up to 8 MiB more.
 const BUDGET_BYTES: usize = 10 << 20;
-/// Stages keep something for each symbol too. This leaves a block's new ones room in a table of 2^18 places.
+/// Fields keep a value for each symbol too. At this limit, a block's new symbols still fit a table of 2^18 places.
 const MAX_SYMBOLS: usize = 3 << 16;
 /// Chunks whose slots are fetched from memory together.
 const BATCH: usize = 64;
@@ -118,7 +118,7 @@ impl Lexer {
         Ok(needs_second_pass)
     }
 
-    /// The text of a token that this lexer made since it last forgot.
+    /// The text of a token that this lexer made since `trim` last returned true.
     #[inline]
     pub fn text(&self, token: Token) -> &str {
         self.symbols.text(token)
@@ -130,7 +130,7 @@ impl Lexer {
         self.symbols.symbol_text(symbol)
     }
 
-    /// Gets ready to spell the symbols with these numbers.
+    /// Starts to pull the texts of these symbols into the processor's cache, for `spell`.
     pub fn prefetch(&self, symbols: impl Iterator<Item = usize>) {
         self.symbols.prefetch(symbols);
     }
@@ -151,7 +151,7 @@ impl Lexer {
         self.symbols.len()
     }
 
-    /// How many symbols it has room for. A stage that keeps something for each does well to take as much.
+    /// How many symbols it has room for. A field with a value for each symbol should reserve as many.
     pub fn room(&self) -> usize {
         self.symbols.room()
     }

@@ -17,7 +17,7 @@ pub(super) struct Phrases {
     /// The nodes at which a phrase ends, and whether its replacement can differ from it.
     ends: HashMap<u32, bool>,
     replacements: HashMap<Box<str>, Box<[Token]>>,
-    /// One token of each phrase that spans several chunks, by which a single chunk can give it away.
+    /// The longest token of each phrase that spans several chunks. A chunk that holds one needs the second pass.
     telltales: HashSet<Token>,
     /// No phrase holds a symbol from this one up.
     symbols: usize,
@@ -73,7 +73,8 @@ impl Phrases {
         out.extend_from_slice(&tokens[copied..]);
     }
 
-    /// The matches that win, in order. Longer and then earlier ones go first, and even a loser blocks others.
+    /// The matches that win, in order. Longer and then earlier ones go first, and one that loses still blocks
+    /// later ones.
     fn choose(&self, tokens: &[Token]) -> Vec<Range<usize>> {
         let mut matches: Vec<_> = (0..tokens.len())
             .flat_map(|start| self.matches_at(tokens, start).map(move |(end, _)| start..end))

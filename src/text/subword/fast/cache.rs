@@ -59,7 +59,8 @@ impl WordKey {
 #[derive(Clone, Copy)]
 struct CachedWord {
     key: WordKey,
-    /// Up to `INLINE_IDS` ids and their count, or else a `Spill`.
+    /// Up to `INLINE_IDS` ids and their count. Or else the start and count of its `spilled_ids`, the start of its
+    /// text in `spilled_texts`, and `INLINE_IDS + 1`.
     value: [i32; INLINE_IDS + 1],
 }
 
