@@ -27,7 +27,9 @@ impl LinearRegex {
         let config = NFA::config().which_captures(WhichCaptures::None);
         let automaton = NFA::compiler().configure(config).build(regex.as_str());
         let automaton = automaton.map_err(|error| Error::Internal(error.to_string()))?;
-        Ok(Self { regex, automaton, crate_searches: CRATE_SEARCHES })
+        // A regex whose matches have a longest length, such as a list of words, cannot read far past one.
+        let longest = regex_syntax::parse(regex.as_str()).ok().and_then(|it| it.properties().maximum_len());
+        Ok(Self { regex, automaton, crate_searches: longest.map_or(CRATE_SEARCHES, |_| usize::MAX) })
     }
 
     /// Visits the matches that `Regex::find_iter` gives.
