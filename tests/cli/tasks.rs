@@ -184,13 +184,19 @@ fn a_file_that_comes_before_others_is_the_only_one_scanned() {
         }
         fs::remove_file(site.path("in/a.csv")).unwrap();
         assert_eq!(run_again_as_a_new_job_would(&site, &job).0, 0, "{flags}");
+        site.write("dev.csv", csv(90, 8));
+        assert_eq!(run_again_as_a_new_job_would(&site, &format!("dev=dev.csv {job}")).0, 1, "{flags}");
     }
 }
 
 #[test]
 fn a_new_file_changes_the_duplicates_and_the_shuffle_of_the_others() {
-    for flags in ["--dedup exact", "--hash 1000 --no-label --dedup exact", "--hash 1000 --no-label --shuffle"]
-    {
+    for flags in [
+        "--dedup exact",
+        "--hash 1000 --no-label --dedup exact",
+        "--hash 1000 --no-label --drop-leaks",
+        "--hash 1000 --no-label --shuffle",
+    ] {
         let site = Site::with("in/b.csv", csv(60, 0));
         site.write("in/c.csv", csv(70, 0));
         site.write("test.csv", csv(20, 3));
@@ -198,6 +204,8 @@ fn a_new_file_changes_the_duplicates_and_the_shuffle_of_the_others() {
         run_again_as_a_new_job_would(&site, &job);
         site.write("in/a.csv", csv(65, 1));
         run_again_as_a_new_job_would(&site, &job);
+        site.write("dev.csv", csv(10, 0));
+        run_again_as_a_new_job_would(&site, &format!("dev=dev.csv {job}"));
     }
 }
 

@@ -84,7 +84,10 @@ pub(super) fn list_tasks(
     is_direct: bool,
 ) -> Result<Vec<Task>> {
     let Schedule { release, recipe, requested, tokenizers, thresholds, side_files, .. } = schedule;
-    let job = fingerprint(&(release, recipe, requested, tokenizers, thresholds, schedule.benchmarks()))?;
+    // The other splits do not matter to a task, so a file may be added as a new one.
+    let mut settings = recipe.clone();
+    settings.inputs.splits.retain(|name, _| Some(name.as_str()) == recipe.inputs.training_split());
+    let job = fingerprint(&(release, settings, requested, tokenizers, thresholds, schedule.benchmarks()))?;
     let input = |slice: usize| (&job, &slices[slice].sources, slices[slice].part);
     let (mut list, mut dividers) = (TaskList::default(), Vec::new());
     for (at, slice) in slices.iter().enumerate() {
