@@ -58,7 +58,23 @@ fn follow_spelling(
         }
         let start = text.len() - rest.len();
         rest = rest.strip_prefix(token)?;
+        // A space that the tokenizer added stands before this token, and after any whitespace that it swallowed.
+        if let Some(added) = spans.last_mut().filter(|span| span.start == span.end) {
+            *added = start..start;
+        }
         spans.push(start..start + token.len());
     }
     rest.trim_ascii_start().is_empty().then_some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_added_space_goes_with_the_text_after_a_swallowed_line_break() {
+        let (tokens, mut spans) = (Ragged::from_rows([" model", " ", "###"].map(str::as_bytes)), Vec::new());
+        follow_spelling("model\n###", &[0, 1, 2], &tokens, &mut spans).unwrap();
+        assert_eq!(spans, [0..5, 6..6, 6..9]);
+    }
 }
