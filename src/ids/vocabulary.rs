@@ -349,11 +349,11 @@ mod tests {
     /// The words, 2-grams and 3-grams of a row, with the text of each.
     fn block(row: &[u16]) -> (Entries, Vec<(i32, Vec<u16>)>) {
         let mut entries = Entries::default();
-        let mut cells: Vec<i32> = row.iter().map(|word| entries.word(&word.to_be_bytes()) as i32).collect();
-        entries.extend_grams(&mut cells, 0, 1, row.len() - 1);
-        entries.extend_grams(&mut cells, row.len(), 2, row.len() - 2);
+        let mut items: Vec<i32> = row.iter().map(|word| entries.word(&word.to_be_bytes()) as i32).collect();
+        entries.extend_grams(&mut items, 0, 1, row.len() - 1);
+        entries.extend_grams(&mut items, row.len(), 2, row.len() - 2);
         let texts = (1..=3).flat_map(|order| row.windows(order).map(<[u16]>::to_vec));
-        (entries, cells.into_iter().zip(texts).collect())
+        (entries, items.into_iter().zip(texts).collect())
     }
 
     proptest! {
@@ -367,14 +367,14 @@ mod tests {
         ) {
             let (vocabulary, mut expected, mut in_flight) = (Vocabulary::default(), HashMap::new(), VecDeque::new());
             for turn in 0..rows.len() + lag {
-                if let Some((entries, cells)) = rows.get(turn).map(|row| block(row)) {
+                if let Some((entries, items)) = rows.get(turn).map(|row| block(row)) {
                     let mut map = vocabulary.look_up(&entries);
                     vocabulary.prepare(&entries, &mut map);
-                    in_flight.push_back((entries, cells, map));
+                    in_flight.push_back((entries, items, map));
                 }
-                let Some((entries, cells, mut map)) = in_flight.pop_front_if(|_| turn >= lag) else { continue };
+                let Some((entries, items, mut map)) = in_flight.pop_front_if(|_| turn >= lag) else { continue };
                 vocabulary.admit(&entries, &mut map, Admit::All).unwrap();
-                for (entry, text) in cells {
+                for (entry, text) in items {
                     let next = expected.len() as u32;
                     prop_assert_eq!(map.ids[entry as usize], *expected.entry(text).or_insert(next));
                 }
