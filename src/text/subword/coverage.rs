@@ -73,7 +73,8 @@ mod tests {
 
     #[test]
     fn an_added_space_goes_with_the_text_after_a_swallowed_line_break() {
-        let (tokens, mut spans) = (Ragged::from_rows([" model", " ", "###"].map(str::as_bytes)), Vec::new());
+        let (tokens, mut spans) =
+            (Ragged::from_rows([" model", " ", "###"].map(str::as_bytes).into_iter()), Vec::new());
         follow_spelling("model\n###", &[0, 1, 2], &tokens, &mut spans).unwrap();
         assert_eq!(spans, [0..5, 6..6, 6..9]);
     }
