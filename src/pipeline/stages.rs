@@ -23,7 +23,7 @@ use crate::recipe::Overflow;
 use crate::shard::ShardCodec;
 use crate::text::clean::{CleanCounts, Cleaner};
 use crate::text::tokenize::{Lexer, Tokenizer};
-use crate::{Error, Recipe, Result};
+use crate::{Recipe, Result};
 
 /// One step, run once over the whole input.
 pub type StepRunner<'a> = &'a mut dyn FnMut() -> Result<()>;
@@ -96,7 +96,7 @@ pub fn each_step(
     let groups = batches(&plan, &segments, &maps)?;
     let codec = ShardCodec::new(plan.recipe.output.format, plan.recipe.output.compression, plan.schema())?;
     let steps = plan.recipe.text_fields().find_map(|text| text.clean.clone()).unwrap_or_default();
-    let english = Arc::new(Tokenizer::named("en").ok_or_else(|| Error::usage("there is no tokenizer en"))??);
+    let english = Arc::new(Tokenizer::english()?);
 
     measure("read", &mut || read().map(drop));
     measure("parse", &mut || each_text(&blocks, |text| black_box(Ok(text)).map(drop)));

@@ -55,10 +55,8 @@ impl Stage {
                     ));
                 }
                 AnyTokenizer::Subwords(pieces) => {
-                    let english = Tokenizer::named("en")
-                        .ok_or_else(|| Error::Internal("`en` is not built in".into()))?;
                     let ids = super::subword::Stage::new(field, pieces.clone(), setup)?.columns();
-                    (Arc::new(english?), Some(pieces), ids)
+                    (Arc::new(Tokenizer::english()?), Some(pieces), ids)
                 }
             };
         let template = subwords.as_ref().map(|subwords| subwords.template(false)).transpose()?;

@@ -57,10 +57,8 @@ pub(super) struct Quality {
 
 impl Quality {
     pub fn new(select: &Select) -> Result<Self> {
-        let tokenizer =
-            Tokenizer::named("en").unwrap_or_else(|| Err(Error::Internal("en is missing".into())))?;
         let letter = Regex::new(r"\p{L}").map_err(|error| Error::Internal(error.to_string()))?;
-        Ok(Self::with(Arc::new(select.clone()), Arc::new(tokenizer), letter))
+        Ok(Self::with(Arc::new(select.clone()), Arc::new(Tokenizer::english()?), letter))
     }
 
     fn with(select: Arc<Select>, tokenizer: Arc<Tokenizer>, letter: Regex) -> Self {

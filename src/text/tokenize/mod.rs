@@ -54,13 +54,17 @@ impl Tokenizer {
     /// The built-in tokenizer of this name, if there is one.
     pub fn named(name: &str) -> Option<Result<Self>> {
         Some(match name {
-            "en" => Self::from_rules(ENGLISH, name),
+            "en" => Self::english(),
             "en-2.3" => Self::from_rules(ENGLISH_2_3, name),
             "whitespace" => Self::without_rules(ChunkSplitter::Whole),
             "unicode" => Self::without_rules(ChunkSplitter::UnicodeWords),
             "chars" => Self::without_rules(ChunkSplitter::Characters),
             _ => return None,
         })
+    }
+
+    pub fn english() -> Result<Self> {
+        Self::from_rules(ENGLISH, "en")
     }
 
     /// Reads a file written by `tools/export_spacy_rules.py`; `path` names it in errors.
