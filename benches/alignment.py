@@ -2,7 +2,7 @@
 
 spaCy tokenizes, builds each `Example` and aligns it; its import and the parsing of the file are left out.
 Shardwright's time is the whole command, from reading the file to writing the shards.
-The two take turns, and the quickest run of each counts. Needs SHARDWRIGHT_BIN and SHARDWRIGHT_DATA.
+The two take turns, and the quickest run of each counts. Needs SHARDWRIGHT_DATA.
 """
 
 import argparse

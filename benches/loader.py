@@ -6,7 +6,6 @@ opening of files are not. Peak memory is read from /proc, so this runs on Linux.
 """
 
 import argparse
-import gzip
 import json
 import os
 import subprocess
@@ -18,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import shardwright as sw
+from measure import imdb_pair
 
 BATCH_SIZE = 512
 COLUMNS = ["input_ids", "length", "label"]
@@ -108,13 +108,6 @@ def report(jobs: dict[str, Job], epochs: int, rounds: int) -> dict[str, float]:
         peak = max(round[title]["mebibytes"] for round in results)
         print(f"{title:40} {speeds[title]:10,.0f} rows/s {peak:6.0f} MiB   {seconds} s", flush=True)
     return speeds
-
-
-def imdb_pair(folder: Path) -> Path:
-    corpora = Path(os.environ["SHARDWRIGHT_DATA"]) / "corpora"
-    halves = [gzip.decompress((corpora / f"imdb_{half}.csv.gz").read_bytes()) for half in ("train", "test")]
-    (folder / "imdb.csv").write_bytes(b"".join(halves))
-    return folder / "imdb.csv"
 
 
 def compare(corpus: Path, folder: Path, epochs: int, rounds: int) -> None:

@@ -1,5 +1,7 @@
-"""Shows what two cores can of many: the serial share of each kind of job, a replay for more cores, and the cost
-of 32 threads. It needs pyarrow, and `bgzip` on the path.
+"""Estimates, on two cores, how a compile would run on many.
+
+It prints the serial share of each kind of job, a replay for more cores, and the cost of 32 threads.
+It needs pyarrow, and `bgzip` on the path.
 """
 
 import argparse

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-BINARY = os.environ.get("SHARDWRIGHT_BIN", str(ROOT / "target/release/shardwright"))
+BINARY = os.path.abspath(os.environ.get("SHARDWRIGHT_BIN", ROOT / "target/release/shardwright"))
 Command = Sequence[str | Path]
 
 
@@ -24,7 +24,7 @@ class Run:
     output_mb: float
     stderr: str
     # How often a thread gave up its core to wait.
-    waits: int = 0
+    waits: int
 
 
 def scratch() -> tempfile.TemporaryDirectory[str]:

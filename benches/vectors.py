@@ -1,6 +1,6 @@
 """Times a compile with --vectors against torchtext's loader, on a made-up file shaped like glove.6B.100d.
 
-Needs SHARDWRIGHT_BIN, SHARDWRIGHT_DATA and PyTorch (or TORCH_PYTHON, an interpreter that has it).
+Needs SHARDWRIGHT_DATA and PyTorch (or TORCH_PYTHON, an interpreter that has it).
 """
 
 import argparse
@@ -13,8 +13,9 @@ import time
 from pathlib import Path
 
 import numpy as np
+from measure import BINARY, ROOT, shared_data
 
-REFERENCE_RUNNER = Path(__file__).parents[1] / "checks/torchtext_reference.py"
+REFERENCE_RUNNER = ROOT / "checks/torchtext_reference.py"
 SPECIALS = 2
 
 
@@ -27,15 +28,7 @@ def write_vectors(path: Path, words: list[str], dimensions: int) -> None:
 
 
 def time_ours(folder: Path) -> float:
-    command = [
-        os.environ["SHARDWRIGHT_BIN"],
-        "compile",
-        "train.csv",
-        "--out",
-        "out",
-        "--overwrite",
-        "--quiet",
-    ]
+    command = [BINARY, "compile", "train.csv", "--out", "out", "--overwrite", "--quiet"]
     start = time.perf_counter()
     flags = ["--tokenizer", "whitespace", "--vectors", "vectors.txt"]
     subprocess.run([*command, *flags], cwd=folder, check=True, stdout=subprocess.DEVNULL)
@@ -43,7 +36,7 @@ def time_ours(folder: Path) -> float:
 
 
 def time_torchtext(folder: Path) -> float:
-    reference = Path(os.environ["SHARDWRIGHT_DATA"]).resolve().parent / "reference/torchtext_vectors.py"
+    reference = shared_data().parent / "reference/torchtext_vectors.py"
     python = os.environ.get("TORCH_PYTHON", sys.executable)
     files = [str(folder / name) for name in ("vectors.txt", "tokens.json", "theirs.npy")]
     command = [python, str(REFERENCE_RUNNER), str(reference), *files]
@@ -58,7 +51,6 @@ def main() -> None:
         "--vocabulary", type=int, default=100_000, help="how many of the words the corpus uses"
     )
     args = parser.parse_args()
-    os.environ["SHARDWRIGHT_BIN"] = os.path.abspath(os.environ["SHARDWRIGHT_BIN"])
     words = [f"w{number}" for number in range(args.vectors)]
     used = words[:: max(1, args.vectors // args.vocabulary)]
 

@@ -5,10 +5,11 @@ import csv
 import gzip
 import itertools
 import os
-import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import pytest
+from common import run_program
 
 
 def pytest_addoption(parser):
@@ -57,15 +58,7 @@ def reference_functions(data):
 @pytest.fixture
 def run(tmp_path):
     """Runs the program in the test's folder, and returns what it printed."""
-    program = Path(os.environ["SHARDWRIGHT_BIN"]).resolve()
-
-    def run(*arguments):
-        command = [program, *map(str, arguments)]
-        done = subprocess.run(command, cwd=tmp_path, check=False, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        return done.stdout
-
-    return run
+    return lambda *arguments: run_program(*arguments, cwd=tmp_path).stdout
 
 
 @pytest.fixture
@@ -76,3 +69,46 @@ def save_csv(tmp_path):
         return tmp_path / name
 
     return save
+
+
+@pytest.fixture(scope="module")
+def server():
+    """The port of an S3 server on loopback, and a client of it."""
+    from s3_bucket import s3_client
+    from s3_server import s3_server
+
+    with s3_server() as port:
+        yield port, s3_client(port)
+
+
+@pytest.fixture
+def s3(server, tmp_path):
+    from s3_bucket import Bucket
+
+    with closing(Bucket(*server, tmp_path)) as bucket:
+        yield bucket
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    """A session in one process, on loopback. It needs Java 17 or later."""
+    from pyspark.sql import SparkSession
+
+    with pytest.MonkeyPatch.context() as patch:
+        # With an address and a name given, it neither searches the interfaces nor looks its host up.
+        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        patch.setenv("SPARK_LOCAL_HOSTNAME", "localhost")
+        patch.delenv("SPARK_REMOTE", raising=False)
+        folder = tmp_path_factory.mktemp("spark")
+        # Java's own look-ups of the machine's name go to this file, and never to a name server.
+        (folder / "hosts").write_text(f"127.0.0.1 localhost {os.uname().nodename}\n")
+        patch.setenv("JAVA_TOOL_OPTIONS", f"-Djdk.net.hosts.file={folder / 'hosts'}")
+        settings = {
+            "spark.driver.host": "127.0.0.1",
+            "spark.driver.bindAddress": "127.0.0.1",
+            "spark.ui.enabled": "false",
+            "spark.sql.warehouse.dir": str(folder),
+        }
+        session = SparkSession.builder.master("local[1]").config(map=settings).getOrCreate()
+        yield session
+        session.stop()

@@ -34,6 +34,10 @@ class Bucket:
             "TMPDIR": str(self.temporary),
         }
 
+    def close(self):
+        self.proxy.shutdown()
+        self.proxy.server_close()
+
     def put(self, key, content):
         self.client.put_object(Bucket=self.name, Key=key, Body=content)
         return f"{self.url}/{key}"

@@ -1,10 +1,10 @@
 """Annotated corpora against spaCy's `Example` and Stanza's vocabularies, on every record of each file."""
 
 import functools
-import importlib.util
 import json
 import os
 import re
+import runpy
 import subprocess
 from pathlib import Path
 
@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 import spacy
 from annotated_records import blocks, records, spells_its_text, treebank_words
+from common import run_program
 from spacy.tokens import Doc
 from spacy.training import Example, biluo_to_iob, offsets_to_biluo_tags
 from tokenizers import Tokenizer
@@ -33,17 +34,9 @@ ATTRIBUTES = {"lemma": "LEMMA", "upos": "POS", "xpos": "TAG"}
 TREE = "lemma,upos,xpos,feats,head,deprel,sent_start"
 
 
-def shardwright(*arguments):
-    run = subprocess.run(
-        [os.environ["SHARDWRIGHT_BIN"], *map(str, arguments)], check=False, capture_output=True, text=True
-    )
-    assert run.returncode == 0, run.stderr
-    return run.stdout
-
-
 def compile_raw(out, *arguments):
     """The manifest, and each split's rows as stored, in input order."""
-    shardwright("compile", *arguments, "--out", out, "--overwrite", "--buckets", "none")
+    run_program("compile", *arguments, "--out", out, "--overwrite", "--buckets", "none")
     manifest = json.loads((out / "_meta/manifest.json").read_text())
     splits = {name: [] for name in manifest["splits"]}
     for shard in manifest["shards"]:
@@ -204,9 +197,8 @@ def test_offsets_without_words_equal_spacy(tmp_path, mode):
         for at, task in enumerate(tasks)
     ]
     path = write_lines(tmp_path / "in.jsonl", items)
-    for item, row in zip(
-        items, compile_rows(tmp_path / "out", path, "--preset", "ner", "--misaligned", mode), strict=False
-    ):
+    rows = compile_rows(tmp_path / "out", path, "--preset", "ner", "--misaligned", mode)
+    for item, row in zip(items, rows, strict=True):
         example = example_of(item, "en")
         tags = example.get_aligned_ner()
         if mode != "missing":
@@ -250,14 +242,8 @@ def test_documents_spans_links_and_sentences_equal_spacy(tmp_path, name):
         item["doc_annotation"]["links"] = {
             str(key): ids for key, ids in item["doc_annotation"]["links"].items()
         }
-    flags = [
-        write_lines(tmp_path / "in.jsonl", items),
-        "--preset",
-        "ud",
-        "--tokenizer",
-        "en",
-        "--annotations",
-    ]
+    path = write_lines(tmp_path / "in.jsonl", items)
+    flags = [path, "--preset", "ud", "--tokenizer", "en", "--annotations"]
     rows = compile_rows(tmp_path / "a", *flags, "sent_start,spans,link")
     parts = iter(compile_rows(tmp_path / "b", *flags, f"{TREE},ner", "--split-sentences"))
     for number, (example, row) in enumerate(zip(examples, rows, strict=True)):
@@ -313,17 +299,8 @@ def test_show_gives_to_dict_from_both_formats(tmp_path, name):
     preset = "ud" if name in TREEBANKS else "ner"
     shown = []
     for kind in ["parquet", "mindrecord"]:
-        shardwright(
-            "compile",
-            FILES / name,
-            "--preset",
-            preset,
-            "--format",
-            kind,
-            "--out",
-            tmp_path / kind,
-        )
-        shown.append(shardwright("show", tmp_path / kind, "--all", "--json"))
+        run_program("compile", FILES / name, "--preset", preset, "--format", kind, "--out", tmp_path / kind)
+        shown.append(run_program("show", tmp_path / kind, "--all", "--json").stdout)
     assert shown[0] == shown[1]
     for record, line in zip(read(FILES / name), shown[0].rstrip("\n").split("\n"), strict=True):
         ours, theirs = json.loads(line), example_of(record, None).to_dict()
@@ -337,15 +314,7 @@ def test_show_gives_to_dict_from_both_formats(tmp_path, name):
 @pytest.mark.parametrize("model", ["google-bert/bert-base-uncased", "openai-community/gpt2"])
 def test_each_word_labels_one_subword(tmp_path, model):
     tokenizer = Tokenizer.from_pretrained(model)
-    flags = [
-        FILES / WNUT,
-        "--preset",
-        "ner",
-        "--tag-scheme",
-        "iob2",
-        "--tokenizer",
-        f"hf:{model}",
-    ]
+    flags = [FILES / WNUT, "--preset", "ner", "--tag-scheme", "iob2", "--tokenizer", f"hf:{model}"]
     for record, row in zip(read(FILES / WNUT), compile_rows(tmp_path / "out", *flags), strict=True):
         assert row["input_ids"] == list(tokenizer.encode(record["text"]).ids)
         words = zip(record["words"], biluo_to_iob(record["entities"]), strict=True)
@@ -358,18 +327,16 @@ def test_composites_and_characters_have_stanzas_ids(tmp_path, train, test):
     source = DATA.parent / "reference/stanza_vocab.py"
     if not source.exists():
         pytest.skip(f"{source} is missing")
-    spec = importlib.util.spec_from_file_location("stanza_vocab", source)
-    stanza = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(stanza)
+    stanza = runpy.run_path(source)
     paths = {"train": FILES / train, "test": FILES / test}
     words = {split: treebank_words(path) for split, path in paths.items()}
     inputs = [f"{split}={path}" for split, path in paths.items()]
     manifest, splits = compile_raw(tmp_path / "out", *inputs, "--preset", "ud", "--positional-xpos")
     vocabularies = {
-        "feats": stanza.CompositeVocab(words["train"], idx=5, sep="|", keyed=True),
-        "xpos": stanza.CompositeVocab(words["train"], idx=4),
+        "feats": stanza["CompositeVocab"](words["train"], idx=5, sep="|", keyed=True),
+        "xpos": stanza["CompositeVocab"](words["train"], idx=4),
     }
-    characters = stanza.CharVocab(words["train"], idx=1)
+    characters = stanza["CharVocab"](words["train"], idx=1)
     for column, vocabulary in vocabularies.items():
         assert [part["size"] for part in manifest["composites"][column]["parts"]] == vocabulary.lens()
         assert (

@@ -13,9 +13,7 @@ import polars as pl
 import pyarrow.parquet as pq
 import pytest
 import shardwright as sw
-from test_object_storage import CLAIM, MANIFEST, jsonl, local_files, records, s3, server
-
-__all__ = ["s3", "server"]
+from common import CLAIM, MANIFEST, jsonl, local_files, records
 
 ROOT = Path(__file__).parents[1]
 FLAGS = ["--tokenizer", "whitespace", "--buckets", "32,64", "--dedup", "exact"]

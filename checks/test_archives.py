@@ -4,14 +4,22 @@ import bz2
 import io
 import json
 import lzma
-import os
 import random
-import subprocess
 import tarfile
-import zipfile
 
 import pytest
-from test_object_storage import MANIFEST, jsonl, local_files, parquet, records, without_digest
+from common import (
+    MANIFEST,
+    ZIP_METHODS,
+    jsonl,
+    local_files,
+    pack,
+    parquet,
+    records,
+    run_program,
+    without_digest,
+    write_files,
+)
 
 TABLES = {
     "corpus/README": b"About the corpus\n",
@@ -21,40 +29,18 @@ TABLES = {
     "corpus/test/a.jsonl.bz2": bz2.compress(jsonl(records(5, 3))) + bz2.compress(jsonl(records(5, 4))),
     "__MACOSX/corpus/._a.parquet": b"\0\5\26\7",
 }
-ZIP_METHODS = {"zip": zipfile.ZIP_DEFLATED, "stored.zip": zipfile.ZIP_STORED, "bzip2.zip": zipfile.ZIP_BZIP2}
-
-
-def pack(path, files):
-    kind = path.name.partition(".")[2]
-    if kind in ZIP_METHODS:
-        with zipfile.ZipFile(path, "w", ZIP_METHODS[kind]) as archive:
-            for name, content in files.items():
-                archive.writestr(name, content)
-        return
-    with tarfile.open(path, "w:" + kind.replace("tgz", ".gz").partition(".")[2]) as archive:
-        for name, content in files.items():
-            member = tarfile.TarInfo(name)
-            member.size = len(content)
-            archive.addfile(member, io.BytesIO(content))
-
-
-def unpacked(folder, files):
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
 
 
 def refusal(folder, *arguments):
-    command = [os.environ["SHARDWRIGHT_BIN"], "compile", *arguments, "--out", "refused"]
-    done = subprocess.run(command, cwd=folder, check=False, capture_output=True, text=True)
-    assert done.returncode == 1 and not (folder / "refused").exists(), done.stderr
+    done = run_program("compile", *arguments, "--out", "refused", cwd=folder, status=1)
+    assert not (folder / "refused").exists(), done.stderr
     return done.stderr
 
 
 @pytest.mark.parametrize("kind", ["tar", "tgz", "tar.bz2", "tar.xz", *ZIP_METHODS])
 def test_an_archive_reads_as_its_folder(run, tmp_path, kind):
     pack(tmp_path / f"a.{kind}", TABLES)
-    unpacked(tmp_path / "folder", TABLES)
+    write_files(tmp_path / "folder", TABLES)
     for root, out in [(f"a.{kind}", "packed"), ("folder", "plain")]:
         run("compile", f"{root}/corpus/train", f"test={root}/*/test/*.bz2", "--out", out)
         run("compile", root, "--out", f"{out}-whole")
@@ -67,7 +53,7 @@ def test_an_archive_reads_as_its_folder(run, tmp_path, kind):
 @pytest.mark.parametrize("kind", ["tar", "tar.gz", "stored.zip"])
 def test_tasks_divide_members_and_notice_a_new_archive(run, tmp_path, kind):
     pack(tmp_path / f"a.{kind}", TABLES)
-    unpacked(tmp_path / "folder", TABLES)
+    write_files(tmp_path / "folder", TABLES)
     flags = ["--task-size", "40KB", "--buckets", "none"]
     run("plan", f"a.{kind}", *flags, "--out", "packed", "--work", "work")
     run("run", "work", "--all")
@@ -89,7 +75,7 @@ def test_many_documents_in_any_order(run, tmp_path, kind):
     random.Random(0).shuffle(rows)
     files = {f"reviews/train/{['neg', 'pos'][at % 2]}/{at}.txt": row["text"].encode() for at, row in rows}
     pack(tmp_path / f"a.{kind}", files)
-    unpacked(tmp_path / "folder", files)
+    write_files(tmp_path / "folder", files)
     flags = ["--input-format", "document", "--label", "_folder", "--buckets", "none"]
     run("compile", "folder/reviews/train", *flags, "--out", "plain")
     run("compile", f"a.{kind}/reviews/train", *flags, "--out", "packed")

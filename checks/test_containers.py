@@ -2,9 +2,7 @@
 
 import datetime
 import json
-import os
 import random
-import subprocess
 
 import datasets
 import openpyxl
@@ -14,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import shardwright as sw
+from common import run_program
 from pyarrow import feather
 
 TEXTS = ['Says "steel", is plastic', "Two\nlines", "Café 你好 & <more>", "007", "# one", "back\\slash"] * 5
@@ -71,9 +70,8 @@ def test_damage_ends_in_a_message(tmp_path, kind):
     for attempt in range(12):
         at, is_cut = draw.randrange(16, len(whole) - 16), attempt < 4
         path.write_bytes(whole[:at] if is_cut else whole[:at] + b"\xff\x7f" + whole[at + 2 :])
-        command = [os.environ["SHARDWRIGHT_BIN"], "compile", path, "--out", tmp_path / f"out{attempt}"]
-        done = subprocess.run(
-            [*command, "--tokenizer", "whitespace"], check=False, capture_output=True, text=True
+        done = run_program(
+            "compile", path, "--out", tmp_path / f"out{attempt}", "--tokenizer", "whitespace", status=None
         )
         assert done.returncode in ([1] if is_cut else [0, 1]), (at, done.stderr)
         assert "internal error" not in done.stderr
@@ -141,12 +139,11 @@ def test_a_formula_without_a_result_is_not_blank_in_silence(tmp_path):
     for row in [["text", "w"], ["a", 1], ["b", "=1+1"]]:
         book.active.append(row)
     book.save(tmp_path / "a.xlsx")
-    command = [os.environ["SHARDWRIGHT_BIN"], "compile", "a.xlsx", "--feature", "w:float", "--out", "out"]
-    done = subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, text=True)
+    done = run_program("compile", "a.xlsx", "--feature", "w:float", "--out", "out", cwd=tmp_path)
     assert "without a saved result are read as blank, the first in row 3, column 2" in done.stderr
 
 
-def test_the_new_flags_are_keywords_and_features_reach_batches(tmp_path):
+def test_keywords_find_records_and_name_labels_and_features_reach_batches(tmp_path):
     rows = [{"text": "a", "label": 0, "weight": 0.5}, {"text": "b", "label": 1}, {"text": "c", "label": 2}]
     (tmp_path / "a.json").write_text(json.dumps({"data": rows}))
     keywords = {"label_names": ["x", "y, z", "w"], "label_map": {"w": ""}, "feature": {"weight": "float"}}

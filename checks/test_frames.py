@@ -17,6 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import shardwright as sw
+from common import local_files
 from sklearn.feature_extraction.text import CountVectorizer
 
 WORDS = ["kettle", "fan", "café", "socks", "a", "very-long-word-that-is-no-inline-view"]
@@ -62,8 +63,7 @@ def shards(dataset):
 
 
 def files(dataset):
-    root = Path(dataset.path)
-    return {path.relative_to(root): path.read_bytes() for path in root.rglob("*") if path.is_file()}
+    return local_files(Path(dataset.path))
 
 
 @pytest.mark.parametrize("passes", [{}, {"holdout": {"dev": 0.2}, "dedup": "exact", "min_count": 2}])

@@ -3,7 +3,6 @@
 import json
 import re
 import subprocess
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -117,4 +116,4 @@ def test_files_equal_datatroves(run, texts, tmp_path):
     writer.run(Document(text, str(row)) for row, text in enumerate(texts))
     for ending in (".bin", ".idx"):
         theirs = tmp_path / f"theirs/00000_tokens{ending}"
-        assert (tmp_path / Path(prefix + ending)).read_bytes() == theirs.read_bytes()
+        assert (tmp_path / (prefix + ending)).read_bytes() == theirs.read_bytes()

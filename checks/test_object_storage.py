@@ -5,7 +5,6 @@ import io
 import itertools
 import json
 import os
-import random
 import signal
 import subprocess
 import sys
@@ -14,68 +13,22 @@ import time
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from s3_bucket import Bucket, s3_client
-from s3_server import FAULTS, s3_server
+from common import (
+    CLAIM,
+    MANIFEST,
+    MANY_SHARDS,
+    VERSIONED_TABLES,
+    jsonl,
+    local_files,
+    parquet,
+    records,
+    with_ballast,
+    without_digest,
+)
+from s3_server import FAULTS
 
-MANIFEST = "_meta/manifest.json"
-CLAIM = ".shardwright-claim"
-MANY_SHARDS = ["--shard-size", "20KB", "--buckets", "64"]
-
-
-# The name, a data file and the mark of each table format that keeps deleted rows.
-VERSIONED_TABLES = [
-    ("Delta", "day=1/a.parquet", "_delta_log/0.json"),
-    ("Hudi", "a.parquet", ".hoodie/hoodie.properties"),
-    ("Iceberg", "data/a.parquet", "metadata/v1.metadata.json"),
-]
-
-
-def records(count, seed=0):
-    chance = random.Random(seed)
-    words = [f"w{number}" for number in range(300)]
-    return [
-        {"text": " ".join(chance.choices(words, k=chance.randint(3, 30))), "label": row % 3}
-        for row in range(count)
-    ]
-
-
-def jsonl(rows):
-    return "".join(json.dumps(row) + "\n" for row in rows).encode()
-
-
-def with_ballast(count, size):
-    """Records that are large and yet quick to compile."""
-    chance = random.Random(1)
-    return [{**row, "ballast": chance.randbytes(size // 2).hex()} for row in records(count)]
-
-
-def parquet(rows, **options):
-    file = io.BytesIO()
-    pq.write_table(pa.Table.from_pylist(rows), file, **options)
-    return file.getvalue()
-
-
-def without_digest(files):
-    """For datasets whose inputs lay at other paths, which the digest covers too."""
-    return {**files, MANIFEST: files[MANIFEST].split(b'"digest"')[0]}
-
-
-def local_files(folder):
-    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
-@pytest.fixture(scope="module")
-def server():
-    with s3_server() as port:
-        yield port, s3_client(port)
-
-
-@pytest.fixture
-def s3(server, tmp_path):
-    bucket = Bucket(*server, tmp_path)
-    yield bucket
-    bucket.proxy.shutdown()
-    bucket.proxy.server_close()
+# With ballast, the shard is uploaded in several parts.
+ONE_LARGE_SHARD = ["--keep", "ballast", "--buckets", "none", "--compression", "none"]
 
 
 @pytest.mark.parametrize(
@@ -231,16 +184,7 @@ def test_the_loader_reads_ranges_through_faults_and_after_a_fork(s3, shard_forma
     pytest.importorskip("shardwright")
     (s3.folder / "vectors.txt").write_text("w1 1 2\nw2 3 4\n")
     train = s3.put("train.jsonl", jsonl(records(3000)))
-    flags = [
-        "--format",
-        shard_format,
-        "--vectors",
-        "vectors.txt",
-        "--buckets",
-        "16,32",
-        "--shard-size",
-        "200KB",
-    ]
+    flags = f"--format {shard_format} --vectors vectors.txt --buckets 16,32 --shard-size 200KB".split()
     for place in ["local", f"{s3.url}/out"]:
         s3.run("compile", train, *flags, "--out", place)
     s3.proxy.requests.clear()
@@ -256,7 +200,7 @@ def test_the_loader_reads_ranges_through_faults_and_after_a_fork(s3, shard_forma
 def test_through_dropped_connections_and_503s(s3):
     s3.put("in/a.jsonl", jsonl(with_ballast(500, 20_000)))
     s3.put("in/b.parquet", parquet(with_ballast(100, 20_000)))
-    job = ["compile", f"{s3.url}/in", "--keep", "ballast", "--buckets", "none", "--compression", "none"]
+    job = ["compile", f"{s3.url}/in", *ONE_LARGE_SHARD]
     s3.run(*job, "--out", "local")
     counts = s3.misbehave()
     s3.run(*job, "--out", f"{s3.url}/out")
@@ -310,18 +254,7 @@ def test_a_write_whose_answer_is_lost_counts(s3):
             return "lost"
 
     s3.proxy.fault = lose_first
-    s3.run(
-        "compile",
-        train,
-        "--keep",
-        "ballast",
-        "--buckets",
-        "none",
-        "--compression",
-        "none",
-        "--out",
-        f"{s3.url}/out",
-    )
+    s3.run("compile", train, *ONE_LARGE_SHARD, "--out", f"{s3.url}/out")
     s3.run("verify", f"{s3.url}/out")
     assert CLAIM not in s3.files("out")
 
@@ -344,8 +277,7 @@ def test_a_changed_input_is_noticed_and_nothing_stays(s3, write):
 def test_a_failed_upload_removes_the_rest(s3):
     train = s3.put("train.jsonl", jsonl(with_ballast(450, 20_000)))
     s3.proxy.fault = lambda request: "403" if "partNumber=2" in request.path else None
-    flags = ["--keep", "ballast", "--buckets", "none", "--compression", "none"]
-    message = s3.run("compile", train, *flags, "--out", f"{s3.url}/out", status=1)
+    message = s3.run("compile", train, *ONE_LARGE_SHARD, "--out", f"{s3.url}/out", status=1)
     assert "train-00000.parquet: object storage: the server answered 403" in message
     assert not s3.files("out") and not s3.client.list_multipart_uploads(Bucket=s3.name).get("Uploads")
 

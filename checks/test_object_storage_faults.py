@@ -10,10 +10,8 @@ import pytest
 from botocore.auth import S3SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
+from common import CLAIM, MANIFEST, MANY_SHARDS, jsonl, parquet, records
 from s3_server import KEY_ID, SECRET, TOKEN
-from test_object_storage import CLAIM, MANIFEST, MANY_SHARDS, jsonl, parquet, records, s3, server
-
-__all__ = ["s3", "server"]
 
 
 def source_paths(s3, out):

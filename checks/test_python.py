@@ -16,6 +16,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 import shardwright as sw
+from common import local_files
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 TRAIN, TEST = EXAMPLES / "reviews_train.csv", EXAMPLES / "reviews_test.csv"
@@ -28,10 +29,6 @@ LIGHT = "memory='1GB', tokenizer='whitespace', ngrams=1"
 def command(*arguments, program=None, **options):
     program = program or os.environ["SHARDWRIGHT_BIN"]
     return subprocess.run([program, *arguments], check=False, capture_output=True, text=True, **options)
-
-
-def contents(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def stored(dataset, split="train"):
@@ -63,7 +60,7 @@ def reviews(tmp_path_factory):
 def test_keywords_write_what_the_flags_write(tmp_path, keywords, flags):
     sw.compile(TRAIN, tmp_path / "python", **keywords)
     assert command("compile", TRAIN, "--out", tmp_path / "flags", *flags.split()).returncode == 0
-    assert contents(tmp_path / "python") == contents(tmp_path / "flags")
+    assert local_files(tmp_path / "python") == local_files(tmp_path / "flags")
 
 
 def test_a_recipe_names_the_inputs_and_keywords_override_it(tmp_path):

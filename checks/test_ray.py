@@ -13,10 +13,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from common import local_files
 from s3_bucket import Bucket
-from test_object_storage import local_files, server
-
-__all__ = ["server"]
 
 sw = pytest.importorskip("shardwright", reason="the Python package is not installed")
 TASK_SIZE = "150KB"
@@ -24,10 +22,9 @@ TASK_SIZE = "150KB"
 
 @pytest.fixture(scope="module")
 def s3(server, tmp_path_factory):
-    bucket = Bucket(*server, tmp_path_factory.mktemp("s3"))
-    yield bucket
-    bucket.proxy.shutdown()
-    bucket.proxy.server_close()
+    """One bucket for all tests, since the cluster's workers inherit its endpoint."""
+    with contextlib.closing(Bucket(*server, tmp_path_factory.mktemp("s3"))) as bucket:
+        yield bucket
 
 
 @pytest.fixture(scope="module")
@@ -76,10 +73,6 @@ def inputs(tmp_path_factory):
     return {split: folder / f"{split}.csv" for split in ["train", "test"]}
 
 
-def files(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
 def buckets(folder):
     return {
         bucket.relative_to(folder): pa.concat_tables(
@@ -90,7 +83,7 @@ def buckets(folder):
 
 
 def without_cuts(manifest):
-    """Tasks cut the shards and the keys of duplicates into other files than a single run does. The card tells."""
+    """Tasks cut shards and keys into other files than a single run does. The card holds a digest of the shards."""
     others = [file for file in manifest["files"] if not file["path"].startswith(("_meta/keys/", "README"))]
     return {**manifest, "shards": 0, "keys": 0, "digest": 0, "files": others}
 
@@ -100,7 +93,7 @@ def assert_as_on_one_machine(inputs, folder, **options):
     assert buckets(folder / "ray") == buckets(folder / "whole")
     assert without_cuts(sw.open(folder / "ray").manifest) == without_cuts(whole.manifest)
     sw.compile(inputs, folder / "one", resume=True, task_size=TASK_SIZE, **options)
-    assert files(folder / "ray") == files(folder / "one")
+    assert local_files(folder / "ray") == local_files(folder / "one")
     assert sorted(os.listdir(folder)) == ["one", "ray", "whole"]
 
 

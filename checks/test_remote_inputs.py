@@ -1,26 +1,26 @@
 """https:// and hf:// inputs from a loopback server, which Hugging Face's own client also reads."""
 
-import collections
 import gzip
 import io
+import itertools
 import json
-import os
-import subprocess
 import zipfile
 
 import pytest
-from hub_server import Hub
-from huggingface_hub import HfFileSystem
-from test_archives import pack
-from test_object_storage import (
+from common import (
     MANIFEST,
     VERSIONED_TABLES,
     jsonl,
     local_files,
+    pack,
     parquet,
     records,
+    run_program,
     with_ballast,
+    write_files,
 )
+from hub_server import Hub
+from huggingface_hub import HfFileSystem
 
 FILES = {
     "README.md": b"# A dataset\n",
@@ -46,10 +46,7 @@ def run(hub, tmp_path):
 
     def run(*arguments, status=0, **more):
         env = {"HF_ENDPOINT": hub.url, "HOME": str(tmp_path), "SSL_CERT_DIR": "/etc/ssl/certs"}
-        command = [os.environ["SHARDWRIGHT_BIN"], *arguments]
-        env |= more
-        done = subprocess.run(command, cwd=tmp_path, env=env, check=False, capture_output=True, text=True)
-        assert done.returncode == status, done.stderr
+        done = run_program(*arguments, status=status, cwd=tmp_path, env=env | more)
         assert "hush" not in done.stdout + done.stderr
         return done.stdout + done.stderr
 
@@ -61,20 +58,18 @@ def sources(folder):
 
 
 def save_and_compile(run, folder, files, *flags):
-    for name, content in files.items():
-        (folder / "saved" / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / "saved" / name).write_bytes(content)
+    write_files(folder / "saved", files)
     run("compile", "saved", *flags, "--out", "local")
     return local_files(folder / "local/data")
 
 
 def misbehave(hub):
     """Makes every third request fail, in turn in each way."""
-    faults, count = [429, "cut", 503], collections.Counter()
+    faults, numbers = [429, "cut", 503], itertools.count(1)
 
     def fault(_):
-        count["all"] += 1
-        return faults[count["all"] // 3 % 3] if count["all"] % 3 == 0 else None
+        number = next(numbers)
+        return faults[number // 3 % 3] if number % 3 == 0 else None
 
     hub.fault = fault
 

@@ -2,14 +2,13 @@
 
 import csv
 import json
-import os
-import subprocess
 from html.parser import HTMLParser
 
 import datasets
 import pytest
 import tomllib
 import yaml
+from common import run_program
 
 SCRIPT = "<script>alert(1)</script>"
 CLASSES = [
@@ -27,11 +26,6 @@ CLASSES = [
 COLUMN = "yes: '><img src=x>"
 
 
-def run(*arguments):
-    command = [os.environ["SHARDWRIGHT_BIN"], *arguments]
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
-
-
 @pytest.fixture(scope="module")
 def job(tmp_path_factory):
     path = tmp_path_factory.mktemp("corpus") / "a.csv"
@@ -43,7 +37,7 @@ def job(tmp_path_factory):
 @pytest.fixture(scope="module")
 def dataset(job, tmp_path_factory):
     out = tmp_path_factory.mktemp("dataset") / "out"
-    run("compile", *job, "--label-kind", "class", "--out", out)
+    run_program("compile", *job, "--label-kind", "class", "--out", out)
     return out
 
 
@@ -55,12 +49,12 @@ def test_the_card_keeps_names_as_text(dataset, tmp_path):
     assert list(loaded["label"]) == list(range(len(CLASSES)))
 
 
-def test_show_gives_the_names_back(dataset):
+def test_show_gives_the_names_back(run, dataset):
     rows = [json.loads(line) for line in run("show", dataset, "--all", "--json").splitlines()]
     assert [row["decoded"]["label"] for row in rows] == CLASSES
 
 
-def test_the_recipe_from_init_is_toml(job):
+def test_the_recipe_from_init_is_toml(run, job):
     assert tomllib.loads(run("init", *job))["fields"][0]["columns"] == [COLUMN]
 
 
@@ -81,7 +75,7 @@ class Outline(HTMLParser):
         self.texts.append(data)
 
 
-def test_the_page_is_well_formed_and_refers_to_nothing(dataset, tmp_path):
+def test_the_page_is_well_formed_and_refers_to_nothing(run, dataset, tmp_path):
     run("inspect", dataset, "--html", tmp_path / "page.html")
     page = Outline()
     page.feed((tmp_path / "page.html").read_text(encoding="utf-8"))

@@ -8,7 +8,6 @@ import csv
 import os
 import random
 import shutil
-import subprocess
 
 import datasets
 import duckdb
@@ -17,6 +16,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from common import run_program
 from mindspore.dataset import MindDataset, PKSampler
 from mindspore.mindrecord import FileReader, FileWriter, MindPage
 from sklearn.utils import murmurhash3_32
@@ -27,12 +27,13 @@ LADDER = sorted(base << shift for base in (16, 24) for shift in range(16))
 WORDS = [f"w{number}é" for number in range(5000)]
 IDS = {word: abs(murmurhash3_32(word)) % SLOTS + 1 for word in WORDS}
 COLUMNS = ["input_ids", "length", "label", "note", "row"]
+PLAIN_WORDS = ["--tokenizer", "whitespace", "--no-sentence-tags", "--ngrams", "1"]
 
 
-def run_compile(out, *arguments):
-    plain_words = ["--tokenizer", "whitespace", "--no-sentence-tags", "--ngrams", "1", "--hash", str(SLOTS)]
-    command = [os.environ["SHARDWRIGHT_BIN"], "compile", *arguments, *plain_words, "--out", out, "--quiet"]
-    return subprocess.run(command, check=False, capture_output=True, text=True)
+def run_compile(out, *arguments, status=0):
+    return run_program(
+        "compile", *arguments, *PLAIN_WORDS, "--hash", SLOTS, "--out", out, "--quiet", status=status
+    )
 
 
 def write_csv(path, rows):
@@ -62,8 +63,7 @@ def corpus(tmp_path_factory):
 
 def compiled(tmp_path_factory, corpus, *flags):
     out = tmp_path_factory.mktemp("dataset") / "out"
-    result = run_compile(out, *corpus[0], "--keep", "note", *flags)
-    assert result.returncode == 0, result.stderr
+    run_compile(out, *corpus[0], "--keep", "note", *flags)
     return out
 
 
@@ -111,8 +111,7 @@ def test_rare_large_values_among_equal_ones_are_read(reader, tmp_path):
     rare = [(2**31 - 1, "y" * 300), (70_000, "ü"), (1, "z" * 70_000)]
     cells = [dice.choice(rare) if dice.random() < 0.01 else (0, "") for _ in range(5000)]
     source = write_csv(tmp_path / "in.csv", [(label, "w1é", note) for label, note in cells])
-    result = run_compile(tmp_path / "out", source, "--keep", "note")
-    assert result.returncode == 0, result.stderr
+    run_compile(tmp_path / "out", source, "--keep", "note")
     assert [row[2:4] for row in in_row_order(READERS[reader](tmp_path / "out/data"))] == cells
 
 
@@ -123,9 +122,8 @@ def test_fastparquet_reads_every_range_of_ids(slots, pad, run, save_csv, tmp_pat
     dice = random.Random(slots)
     texts = [dice.choices(WORDS, k=length) for length in [129, *range(130, 400, 3)]]
     source = save_csv("a.csv", [("text",), *([" ".join(words)] for words in texts)])
-    plain_words = ["--tokenizer", "whitespace", "--no-sentence-tags", "--ngrams", "1"]
     run(
-        "compile", source, *plain_words, "--hash", slots, "--pad", pad, "--buckets", "129,400", "--out", "out"
+        "compile", source, *PLAIN_WORDS, "--hash", slots, "--pad", pad, "--buckets", "129,400", "--out", "out"
     )
 
     frame = pd.read_parquet(tmp_path / "out/data", engine="fastparquet").sort_values("row")
@@ -157,31 +155,6 @@ def test_dask_reads_the_folder(parquet, corpus):
         records = dd.read_parquet(parquet / "data").compute(scheduler="threads").to_dict("records")
     for split, rows in corpus[1].items():
         assert in_row_order(record for record in records if record["split"] == split) == rows
-
-
-@pytest.fixture(scope="module")
-def spark(tmp_path_factory):
-    """A session in one process, on loopback. It needs Java 17 or later."""
-    from pyspark.sql import SparkSession
-
-    with pytest.MonkeyPatch.context() as patch:
-        # With an address and a name given, it neither searches the interfaces nor looks its host up.
-        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
-        patch.setenv("SPARK_LOCAL_HOSTNAME", "localhost")
-        patch.delenv("SPARK_REMOTE", raising=False)
-        folder = tmp_path_factory.mktemp("spark")
-        # Java's own look-ups of the machine's name go to this file, and never to a name server.
-        (folder / "hosts").write_text(f"127.0.0.1 localhost {os.uname().nodename}\n")
-        patch.setenv("JAVA_TOOL_OPTIONS", f"-Djdk.net.hosts.file={folder / 'hosts'}")
-        settings = {
-            "spark.driver.host": "127.0.0.1",
-            "spark.driver.bindAddress": "127.0.0.1",
-            "spark.ui.enabled": "false",
-            "spark.sql.warehouse.dir": str(folder),
-        }
-        session = SparkSession.builder.master("local[1]").config(map=settings).getOrCreate()
-        yield session
-        session.stop()
 
 
 @pytest.mark.long
@@ -231,8 +204,7 @@ def test_mind_dataset_deals_each_row_to_one_rank(mindrecord, corpus):
 def test_pk_sampler_draws_from_our_file_as_from_mindspores_own(tmp_path):
     """MindSpore 2.7 and 2.10 count the classes, but then repeat one row. They do so on their own files too."""
     rows = [(row % 3, f"w{row}", "") for row in range(60)]
-    result = run_compile(tmp_path / "out", write_csv(tmp_path / "a.csv", rows), "--format", "mindrecord")
-    assert result.returncode == 0, result.stderr
+    run_compile(tmp_path / "out", write_csv(tmp_path / "a.csv", rows), "--format", "mindrecord")
     writer = FileWriter(str(tmp_path / "theirs"))
     writer.add_schema({"label": {"type": "int32"}, "row": {"type": "int64"}})
     writer.add_index(["label"])
@@ -268,14 +240,15 @@ def test_file_reader_opens_each_shard_by_name(mindrecord, corpus):
 
 
 def test_mindrecord_holds_long_documents_and_names_one_too_long(tmp_path):
-    def compile_words(count):
+    def compile_words(count, status):
         source = write_csv(tmp_path / f"{count}.csv", [(0, "w1é", ""), (1, "w1é " * count, "")])
-        return run_compile(tmp_path / str(count), source, "--format", "mindrecord", "--buckets", "none")
+        return run_compile(
+            tmp_path / str(count), source, "--format", "mindrecord", "--buckets", "none", status=status
+        )
 
-    assert compile_words(240_000).returncode == 0
+    compile_words(240_000, status=0)
     files = [str(path) for path in (tmp_path / "240000").rglob("*.mindrecord")]
     assert mind_rows(files, shuffle=False)[1]["input_ids"].tolist() == [IDS["w1é"]] * 240_000
 
-    refused = compile_words(300_000)
-    assert refused.returncode == 1
+    refused = compile_words(300_000, status=1)
     assert "row 1 of source 0" in refused.stderr and "--max-tokens" in refused.stderr

@@ -4,8 +4,6 @@ SPACY_CHECK_SCALE multiplies the volume (at 100 every row of every corpus is com
 SPACY_CHECK_LANGUAGES lists the languages whose exported rules are checked, such as `de,fr,es`.
 """
 
-import csv
-import gzip
 import json
 import os
 import random
@@ -70,18 +68,6 @@ def awkward_texts(rule_file, count):
     return texts + rng.sample(specials, min(count, len(specials)))
 
 
-def shared(name):
-    if "SHARDWRIGHT_DATA" not in os.environ:
-        pytest.skip("SHARDWRIGHT_DATA is not set")
-    return Path(os.environ["SHARDWRIGHT_DATA"]) / name
-
-
-def corpus(name):
-    path = shared("corpora") / name
-    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8", newline="") as file:
-        return list(csv.reader(file))
-
-
 @pytest.fixture(params=["en", "en-2.3"])
 def english(request):
     """A built-in tokenizer, and a Python with the spaCy it follows."""
@@ -127,10 +113,10 @@ def test_awkward_words(english, tmp_path):
     assert_same_as_spacy(name, python, "en", texts, tmp_path)
 
 
-def test_corpora(english, tmp_path):
+def test_corpora(english, corpus_rows, tmp_path):
     texts = []
     for name, count in CORPORA.items():
-        rows = corpus(name)
+        rows = corpus_rows(name)
         texts += [
             " ".join(row[1:]) for row in random.Random(1).sample(rows, min(len(rows), int(count * SCALE)))
         ]
@@ -138,13 +124,13 @@ def test_corpora(english, tmp_path):
 
 
 @pytest.mark.parametrize("language", [*LANGUAGES, pytest.param("fr", marks=pytest.mark.long, id="French")])
-def test_exported_rules(language, tmp_path):
+def test_exported_rules(language, data, corpus_rows, tmp_path):
     rules = export(sys.executable, language, tmp_path)
     texts = awkward_texts(rules, int(2000 * SCALE))
-    rows = corpus("udhr.csv.gz")
+    rows = corpus_rows("udhr.csv.gz")
     texts += [row[-1] for row in rows if row[0] in UDHR_TRANSLATIONS.get(language, [])]
     texts += [row[-1] for row in random.Random(1).sample(rows, min(len(rows), int(400 * SCALE)))]
-    for treebank in sorted(shared("annotated").glob(f"{language}*.conllu")):
+    for treebank in sorted((data / "annotated").glob(f"{language}*.conllu")):
         lines = treebank.read_text(encoding="utf-8").split("\n")
         texts += [line.removeprefix("# text = ") for line in lines if line.startswith("# text = ")]
     assert_same_as_spacy(rules, sys.executable, language, texts, tmp_path)

@@ -30,24 +30,6 @@ LABELS = ["pos", "neg", "so/so", "a=b c", "100%"]
 
 
 @pytest.fixture(scope="module")
-def spark(tmp_path_factory):
-    from pyspark.sql import SparkSession
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
-        patch.setenv("SPARK_LOCAL_HOSTNAME", "localhost")
-        settings = {
-            "spark.driver.host": "127.0.0.1",
-            "spark.driver.bindAddress": "127.0.0.1",
-            "spark.ui.enabled": "false",
-            "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
-        }
-        session = SparkSession.builder.master("local[1]").config(map=settings).getOrCreate()
-        yield session
-        session.stop()
-
-
-@pytest.fixture(scope="module")
 def records():
     """The first two and the last have no title, and their parts of JSON then lack the key."""
     pieces, draw = ["\\", '"', ",", "\n", "a", " b", "'"], random.Random(1)

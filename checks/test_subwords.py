@@ -1,17 +1,14 @@
 """Subword ids against Python's tokenizers. The models come from the Hugging Face Hub."""
 
-import csv
 import functools
-import gzip
 import itertools
 import json
 import os
 import re
-import subprocess
-from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
+from common import run_program
 from tokenizers import Tokenizer
 
 PAD_IDS = {
@@ -39,14 +36,10 @@ ODD_TEXTS = [
 
 
 @pytest.fixture(scope="module")
-def texts():
-    if "SHARDWRIGHT_DATA" not in os.environ:
-        pytest.skip("SHARDWRIGHT_DATA is not set")
+def texts(corpus_rows):
     found = list(ODD_TEXTS)
     for name, step in [("imdb_test.csv.gz", 50), ("udhr.csv.gz", 10)]:
-        path = Path(os.environ["SHARDWRIGHT_DATA"], "corpora", name)
-        with gzip.open(path, "rt", newline="", encoding="utf-8") as file:
-            found += [row[-1] for row in csv.reader(file) if row[-1].strip()][::step]
+        found += [row[-1] for row in corpus_rows(name) if row[-1].strip()][::step]
     return found
 
 
@@ -62,9 +55,7 @@ def compile_records(folder, records, model, *flags):
     path = folder / "train.jsonl"
     path.write_text("".join(json.dumps({**record, "label": 0}) + "\n" for record in records))
     options = ["--text", "text", "--clean", "none", "--tokenizer", f"hf:{model}", *flags]
-    command = [os.environ["SHARDWRIGHT_BIN"], "compile", path, "--out", folder / "out", *options]
-    done = subprocess.run(command, check=False, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    done = run_program("compile", path, "--out", folder / "out", *options)
     rows = pq.read_table(folder / "out/data").sort_by("row").to_pylist()
     assert len(rows) == len(records)
     return rows, done.stdout + done.stderr
@@ -130,11 +121,10 @@ def test_transformers_loads_the_saved_tokenizer(tmp_path, run, model):
     assert pq.read_table(tmp_path / "again/data")["input_ids"].to_pylist() == [row["input_ids"]]
 
 
-def test_long_rows_are_reported_and_the_dataset_encodes_alone(texts, tmp_path):
+def test_long_rows_are_reported_and_the_dataset_encodes_alone(tmp_path):
     model = "google-bert/bert-base-uncased"
     _, summary = compile_records(tmp_path, [{"text": "word " * 600}], model)
     assert "512" in summary
     alone = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path), "SHARDWRIGHT_CACHE": str(tmp_path)}
-    command = [os.environ["SHARDWRIGHT_BIN"], "encode", tmp_path / "out"]
-    line = subprocess.check_output(command, input="Unseen text!\n", text=True, env={**os.environ, **alone})
+    line = run_program("encode", tmp_path / "out", input="Unseen text!\n", env={**os.environ, **alone}).stdout
     assert json.loads(line)["input_ids"] == list(python_tokenizer(model).encode("Unseen text!").ids)

@@ -3,9 +3,7 @@
 import json
 
 import pytest
-from test_object_storage import CLAIM, MANIFEST, jsonl, local_files, records, s3, server
-
-__all__ = ["s3", "server"]
+from common import CLAIM, MANIFEST, jsonl, local_files, records
 
 SMALL = ["--tokenizer", "whitespace", "--buckets", "64", "--task-size", "30KB"]
 DIRECT = ["--hash", "999"]

@@ -1,12 +1,9 @@
 """Pretrained vectors against torchtext's loader, gensim and NumPy."""
 
-import ast
-import csv
 import functools
 import http.server
 import json
 import os
-import ssl
 import subprocess
 import sys
 import threading
@@ -16,16 +13,11 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+from common import run_program
+from loopback import LoopbackServer
 
 SPECIALS = 2
 TORCH_PYTHON = os.environ.get("TORCH_PYTHON", sys.executable)
-
-
-@pytest.fixture(scope="module")
-def data():
-    if "SHARDWRIGHT_DATA" not in os.environ:
-        pytest.skip("SHARDWRIGHT_DATA is not set")
-    return Path(os.environ["SHARDWRIGHT_DATA"]).resolve()
 
 
 @pytest.fixture(scope="module")
@@ -39,9 +31,8 @@ def torchtext(data):
 
 
 @pytest.fixture(scope="module")
-def news(data):
-    with open(data / "corpora/ag_news_test.csv", newline="", encoding="utf-8") as file:
-        return [description for _, _, description in csv.reader(file)][:2000]
+def news(corpus_rows):
+    return [description for _, _, description in corpus_rows("ag_news_test.csv", 2000)]
 
 
 def compile_texts(folder, splits, *flags, env=None):
@@ -51,11 +42,9 @@ def compile_texts(folder, splits, *flags, env=None):
         path.write_text("".join(json.dumps({"text": text, "label": 0}) + "\n" for text in texts))
         inputs.append(f"{split}={path}")
     plain = ["--clean", "none", "--tokenizer", "whitespace", "--buckets", "none", "--overwrite"]
-    command = [os.environ["SHARDWRIGHT_BIN"], "compile", *inputs, "--out", folder / "out", *plain, *flags]
-    done = subprocess.run(
-        command, check=False, capture_output=True, text=True, env={**os.environ, **(env or {})}
+    done = run_program(
+        "compile", *inputs, "--out", folder / "out", *plain, *flags, env={**os.environ, **(env or {})}
     )
-    assert done.returncode == 0, done.stderr
     tokens = pq.read_table(folder / "out/_meta/vocab/input_ids.parquet").sort_by("id")["token"].to_pylist()
     embeddings = np.load(folder / "out/_meta/embeddings.npy")
     assert embeddings.dtype == np.float32 and len(embeddings) == len(tokens)
@@ -99,13 +88,9 @@ def test_word2vec_binary_equals_gensim(data, news, tmp_path):
     np.testing.assert_array_equal(ours, [known.get(token, zeros) for token in tokens])
 
 
-def test_extended_ids_equal_the_reference_index(data, news, tmp_path):
-    # Only this function is taken, as the rest of its module needs PyTorch.
-    module = ast.parse((data.parent / "reference/indexing_and_batching.py").read_text())
-    module.body = [node for node in module.body if getattr(node, "name", None) == "index"]
-    reference = {"tqdm": functools.partial(pytest.importorskip("tqdm").tqdm, disable=True)}
-    exec(compile(module, "indexing_and_batching.py", "exec"), reference)  # noqa: S102
-
+def test_extended_ids_equal_the_reference_index(data, news, reference_functions, tmp_path):
+    quiet = functools.partial(pytest.importorskip("tqdm").tqdm, disable=True)
+    [index] = reference_functions("indexing_and_batching.py", ["index"], tqdm=quiet)
     source = data / "vectors/lee_fasttext.vec"
     splits = {"train": news[:300], "test": news[300:900]}
     base, _, _ = compile_texts(tmp_path, splits, "--vectors", source, "--min-count", "3")
@@ -115,7 +100,7 @@ def test_extended_ids_equal_the_reference_index(data, news, tmp_path):
     vocabulary = {token: id for id, token in enumerate([object(), object(), *base])}
     known, added = set(words_of(source)[1:]), {}
     for split, texts in splits.items():
-        theirs = reference["index"](texts, vocabulary, known, str.split, 1, added)
+        theirs = index(texts, vocabulary, known, str.split, 1, added)
         ours = pq.read_table(tmp_path / f"out/data/split={split}").sort_by("row")["input_ids"].to_pylist()
         assert ours == theirs
     assert added and extended == [*base, *added]
@@ -130,18 +115,13 @@ def test_flawed_files_give_a_warning(data, news, tmp_path, name, warning):
 
 @pytest.fixture
 def mirror(tmp_path):
-    """Serves tmp_path/site on loopback, under the self-signed certificate tmp_path/cert.pem."""
-    request = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=mirror"
-    extensions = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
-    subprocess.run(f"{request} {extensions}".split(), cwd=tmp_path, check=True, capture_output=True)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(tmp_path / "cert.pem", tmp_path / "key.pem")
+    """Serves tmp_path/site on loopback. Yields its address, and its self-signed certificate."""
     (tmp_path / "site").mkdir()
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "site")
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        server.socket = tls.wrap_socket(server.socket, server_side=True)
+    with LoopbackServer(handler) as server:
+        certificate = server.secure(tmp_path)
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"https://127.0.0.1:{server.server_port}"
+        yield server.url, certificate
         server.shutdown()
 
 
@@ -149,14 +129,15 @@ def test_an_alias_is_downloaded_once_over_verified_tls(tmp_path, mirror):
     with zipfile.ZipFile(tmp_path / "site/glove.6B.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("glove.6B.50d.txt", "cat 1 2\n")
         archive.writestr("glove.6B.100d.txt", "cat 3 4 5\n")
-    env = {"SHARDWRIGHT_VECTORS_MIRROR": mirror, "SHARDWRIGHT_CACHE": str(tmp_path / "cache")}
+    url, certificate = mirror
+    env = {"SHARDWRIGHT_VECTORS_MIRROR": url, "SHARDWRIGHT_CACHE": str(tmp_path / "cache")}
 
     def cat(alias):
         return compile_texts(tmp_path, {"train": ["cat"]}, "--vectors", alias, env=env)[1].tolist()
 
     with pytest.raises(AssertionError, match="invalid peer certificate"):
         cat("glove.6B.50d")
-    env["SSL_CERT_FILE"] = str(tmp_path / "cert.pem")
+    env["SSL_CERT_FILE"] = str(certificate)
     assert cat("glove.6B.50d") == [[1, 2]]
     (tmp_path / "site/glove.6B.zip").unlink()
     assert cat("glove.6B.100d") == [[3, 4, 5]]
