@@ -95,8 +95,10 @@ fn the_command_replaces_only_its_own_files_and_equals_the_preset() {
 
     let rows = |path: &str| {
         let shard = fs::read(site.path(path)).unwrap();
-        // The header names the file, and takes the same room in both.
-        blake3::hash(&shard[shard.len() / 2..])
+        // The header is left out, because it names the file.
+        let length = u64::from_le_bytes(shard[..8].try_into().unwrap()) as usize;
+        let header: serde_json::Value = serde_json::from_slice(&shard[8..8 + length]).unwrap();
+        blake3::hash(&shard[header["header_size"].as_u64().unwrap() as usize..])
     };
     site.compile("a.csv --preset mindspore-fasttext --buckets 16,32");
     assert_eq!(
