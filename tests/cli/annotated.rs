@@ -1,7 +1,7 @@
 //! Treebanks and entities: presets, cuts, padding, subwords, misaligned entities and both formats.
 
 use serde_json::{Value, json};
-use shardwright::{Dataset, LoaderOptions, PadSide, Values};
+use shardwright::{LoaderOptions, PadSide, Values};
 
 use crate::common::{Compiled, Site, assert_holds};
 
@@ -39,8 +39,8 @@ fn names(dataset: &Compiled, column: &str) -> Vec<String> {
 }
 
 fn shown(site: &Site, dataset: &Compiled) -> Value {
-    let folder = dataset.path.file_name().unwrap().to_str().unwrap();
-    serde_json::from_str(&site.run(&format!("show {folder} --json")).succeeds().stdout).unwrap()
+    let shown = site.run(&format!("show {} --json", dataset.path.display())).succeeds().stdout;
+    serde_json::from_str(&shown).unwrap()
 }
 
 #[test]
@@ -75,8 +75,7 @@ fn heads_follow_the_padding() {
     let loaded = |pad, max_length| {
         let mut options = LoaderOptions::default();
         (options.pad, options.max_length) = (Some(pad), max_length);
-        let batch =
-            Dataset::open(&dataset.path).unwrap().loader("train", &options).unwrap().next().unwrap().unwrap();
+        let batch = dataset.dataset().loader("train", &options).unwrap().next().unwrap().unwrap();
         let head = batch.get("head").unwrap();
         let Values::Int32(heads) = &head.values else { panic!("heads are not int32") };
         (heads.clone(), batch.get("feats").unwrap().shape.clone())
@@ -90,8 +89,7 @@ fn spans_follow_the_padding_of_a_batch() {
     let site = Site::with("a.jsonl", r#"{"words": ["a", "b"], "spans": {"sc": [[2, 3, "B"]]}}"#);
     let dataset = site.compile("a.jsonl --preset ner --annotations spans --buckets 5 --pad left");
     assert_eq!(dataset.column("train", "span_start"), json!([[1]]));
-    let mut loader =
-        Dataset::open(&dataset.path).unwrap().loader("train", &LoaderOptions::default()).unwrap();
+    let mut loader = dataset.dataset().loader("train", &LoaderOptions::default()).unwrap();
     let batch = loader.next().unwrap().unwrap();
     assert!(matches!(&batch.get("span_start").unwrap().values, Values::Int32(starts) if starts == &[4]));
 }
@@ -108,8 +106,7 @@ fn the_loader_blanks_what_it_cuts() {
         let mut options = LoaderOptions::default();
         (options.max_length, options.pad, options.flat) = (Some(length), pad, flat);
         (options.batch_size, options.shuffle) = (Some(2), false);
-        let batch =
-            Dataset::open(&dataset.path).unwrap().loader("train", &options).unwrap().next().unwrap().unwrap();
+        let batch = dataset.dataset().loader("train", &options).unwrap().next().unwrap().unwrap();
         let Values::Int32(ids) = &batch.get(column).unwrap().values else { panic!("{column} is not int32") };
         let classes = &dataset.manifest["classes"][column];
         ids.iter().map(|id| classes[*id as usize].as_str().unwrap_or("-")).collect::<Vec<_>>().join(" ")
@@ -182,7 +179,7 @@ fn a_tag_that_training_lacks_is_never_lost_in_silence() {
     site.write("b.conllu", TREEBANK.replace("Sing", "Plur").replace("NOUN", "PROPN"));
     site.compile("a.conllu --preset ud");
     for flags in ["a.conllu test=b.conllu --preset ud", "b.conllu --vocab out0"] {
-        let warnings = site.compile(flags).manifest["warnings"].to_string();
+        let warnings = site.compile(flags).warnings();
         assert_holds(&warnings, &["upos has classes", "PROPN", "in feats, 2 of 5 tags"]);
     }
 }
@@ -196,7 +193,7 @@ fn annotations_of_another_kind_are_missing_and_warned_of() {
         tasks.map(|key| format!("{{\"text\": \"a\", \"answer\": \"accept\", {key}}}\n")).concat(),
     );
     assert_eq!(names(&site.compile("a.jsonl --preset ner --pad none"), "ner"), ["-", "-", "O", "O"]);
-    let warnings = |job| site.compile(job).manifest["warnings"].to_string();
+    let warnings = |job| site.compile(job).warnings();
     assert_holds(&warnings("a.conllu --preset ner"), &["no row has an entity"]);
     assert_holds(&warnings("a.txt --preset ud"), &["in upos", "in deprel"]);
     assert_eq!([warnings("a.conllu --preset ud"), warnings("a.txt --preset ner")], ["[]", "[]"]);

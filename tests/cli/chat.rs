@@ -103,7 +103,7 @@ fn tools_and_calls_are_rendered_or_warned_of() {
          [assistant]«{\"name\": \"f1\", \"arguments\": {\"x\": 1e-07}}<end>»\n[tool]r<end>\n[assistant]«b<end>»\n"
     );
     let dataset = site("{% for m in messages %}{{ m.content }}</s>{% endfor %}", &[record]).compile(JOB);
-    assert_holds(&dataset.manifest["warnings"].to_string(), &["1 row had tools or calls"]);
+    assert_holds(&dataset.warnings(), &["1 row had tools or calls"]);
 }
 
 #[test]
@@ -288,7 +288,7 @@ fn what_would_teach_the_wrong_thing_is_warned_of() {
         (PLAIN, talk(&["a", "a long answer"]), "--max-tokens 6", "answers never end"),
     ] {
         let dataset = site(template, &[record]).compile(&format!("{JOB} {flags}"));
-        assert_holds(&dataset.manifest["warnings"].to_string(), &[warning]);
+        assert_holds(&dataset.warnings(), &[warning]);
     }
     let misnamed = site(PLAIN, &[answered(json!({"role": "Assistant", "content": "b"}))]);
     assert_holds(&misnamed.run(&format!("compile {JOB} --out out")).stderr, &["its role is \"Assistant\""]);

@@ -46,6 +46,16 @@ impl Site {
         site
     }
 
+    /// A site that holds a copy of a folder of `tests/data`.
+    pub fn copy_of(folder: &str) -> Self {
+        let (site, root) =
+            (Self::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data").join(folder));
+        for file in files(&root).keys() {
+            site.write(file.to_str().unwrap(), fs::read(root.join(file)).unwrap());
+        }
+        site
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
@@ -132,8 +142,8 @@ impl Compiled {
         manifest
     }
 
-    /// The rows of a split in input order, each an object of its columns and its `bucket`. Parquet only.
-    pub fn rows(&self, split: &str) -> Vec<Value> {
+    /// The rows of a split as they are stored, each an object of its columns and its `bucket`. Parquet only.
+    pub fn stored_rows(&self, split: &str) -> Vec<Value> {
         let mut rows = Vec::new();
         for shard in self.manifest["shards"].as_array().unwrap().iter().filter(|it| it["split"] == split) {
             for mut row in read_parquet(&self.path.join(shard["path"].as_str().unwrap())) {
@@ -141,6 +151,12 @@ impl Compiled {
                 rows.push(row);
             }
         }
+        rows
+    }
+
+    /// [`Self::stored_rows`] in input order.
+    pub fn rows(&self, split: &str) -> Vec<Value> {
+        let mut rows = self.stored_rows(split);
         rows.sort_by_key(|row| ["source", "row", "part"].map(|key| row[key].as_i64()));
         rows
     }

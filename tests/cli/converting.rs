@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::common::{Compiled, Site};
 use crate::packing::documents;
 
-const WORDS: &str =
+const JOB: &str =
     "a.txt b.txt --tokenizer whitespace --no-sentence-tags --ngrams 1 --holdout dev=20% --shard-size 8KB";
 
 fn site() -> Site {
@@ -38,7 +38,7 @@ fn every_layout_converts_to_the_bytes_of_every_other() {
         "--buckets auto:3 --pad right --no-shuffle --format parquet",
     ];
     let site = site();
-    let compiled = layouts.map(|layout| site.compile(&format!("{WORDS} {layout}")));
+    let compiled = layouts.map(|layout| site.compile(&format!("{JOB} {layout}")));
     for (source, from) in compiled.iter().zip(layouts) {
         for (expected, to) in compiled.iter().zip(layouts) {
             assert!(convert(&site, source, to).files() == expected.files(), "{from} to {to}");
@@ -81,11 +81,11 @@ fn an_appended_dataset_becomes_one_compile_and_can_grow_again() {
 #[test]
 fn what_needs_the_text_is_refused() {
     let site = site();
-    let whole = site.compile(WORDS);
+    let whole = site.compile(JOB);
     refuses(&site, &whole, "--buckets 8", 1, &["hold at most 8", "compile the input files"]);
     refuses(&site, &whole, "--shuffle --seed 1", 2, &["--holdout"]);
     for overflow in ["truncate", "split", "skip"] {
-        let cut = site.compile(&format!("{WORDS} --buckets 8 --overflow {overflow}"));
+        let cut = site.compile(&format!("{JOB} --buckets 8 --overflow {overflow}"));
         for flags in ["--buckets 16", "--buckets none", "--pack 64", "--buckets auto", "--overflow reject"] {
             refuses(&site, &cut, flags, 1, &["to fit 8 ids"]);
         }
@@ -107,7 +107,7 @@ fn what_needs_the_text_is_refused() {
 #[test]
 fn a_damaged_shard_is_not_converted() {
     let site = site();
-    let dataset = site.compile(WORDS);
+    let dataset = site.compile(JOB);
     let shard = dataset.path.join(dataset.manifest["shards"][0]["path"].as_str().unwrap());
     let mut bytes = std::fs::read(&shard).unwrap();
     bytes[60] ^= 1;

@@ -1,4 +1,4 @@
-//! What the tests of rows need beyond `common`: ids turned back into tokens, and the ledger.
+//! What a dataset says: its ids turned back into tokens, its row counts, its rejects and its warnings.
 
 use std::fs;
 

@@ -34,7 +34,7 @@ fn the_first_copy_that_passes_the_filters_is_kept() {
         ]
     );
     assert_eq!(dataset.manifest["classes"]["label"], json!(["x"]));
-    assert_holds(&dataset.manifest["warnings"].to_string(), &["1 row repeated", "another label"]);
+    assert_holds(&dataset.warnings(), &["1 row repeated", "another label"]);
     assert_holds(
         &site.run("show out0 --dropped duplicate").succeeds().stdout,
         &["<b>a</b>", "repeats a.csv, row 1"],

@@ -13,8 +13,7 @@ use crate::common::{Compiled, Site, assert_holds};
 
 /// Each row as `word/tag word/tag`.
 fn sentences(site: &Site, dataset: &Compiled) -> Vec<String> {
-    let folder = dataset.path.file_name().unwrap().to_str().unwrap();
-    let shown = site.run(&format!("show {folder} --all --json")).succeeds().stdout;
+    let shown = site.run(&format!("show {} --all --json", dataset.path.display())).succeeds().stdout;
     let sentence = |line: &str| {
         let row: Value = serde_json::from_str(line).unwrap();
         let words = row["token_annotation"]["ORTH"].as_array().unwrap().iter();
@@ -222,7 +221,7 @@ fn numbers_without_names_are_kept_with_advice_that_works() {
     let site = Site::with("a.parquet", parquet([1, 0], &[]));
     let dataset = site.compile("a.parquet --preset ner");
     assert_eq!(sentences(&site, &dataset), ["Ada/U-#1 sings/O"]);
-    assert_holds(&dataset.manifest["warnings"].to_string(), &["--tag-names O,B-PER"]);
+    assert_holds(&dataset.warnings(), &["--tag-names O,B-PER"]);
     assert_eq!(read("a.parquet", parquet([1, 0], &[]), "--tag-names O,B-PER"), [ADA]);
 }
 

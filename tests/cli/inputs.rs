@@ -137,7 +137,7 @@ fn a_failed_run_prints_twenty_rejects() {
     assert_eq!((run.status, run.stderr.matches("a.csv, line").count()), (Some(1), 20));
 }
 
-/// Quadratic work on any of these would outlast every patience.
+/// Work that grows with the square of the length would take hours on any of these.
 #[test]
 fn huge_words_compile() {
     for (text, tokens) in

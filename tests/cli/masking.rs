@@ -35,7 +35,7 @@ fn new_text_is_masked_as_training_was() {
     let dataset = site.compile(&format!("{JOB} --pad none --dedup exact"));
     assert_eq!(dataset.column("train", "row"), json!([0, 1]));
     let (text, ids) = ("Write to new@example.com about #9", &dataset.column("train", "input_ids")[0]);
-    let mut encoder = shardwright::Dataset::open(&dataset.path).unwrap().encoder().unwrap();
+    let mut encoder = dataset.dataset().encoder().unwrap();
     assert_eq!(&json!(encoder.encode(text).unwrap()), ids);
     assert_holds(&site.run("trace out0 new@example.com").succeeds().stdout, &["masked", "EMAIL"]);
 
@@ -51,7 +51,7 @@ fn phone_numbers_with_no_break_spaces_or_extensions_are_masked() {
     let site = Site::with("a.txt", "(202)&nbsp;555-0143 +44&nbsp;20&nbsp;7946&nbsp;0958 202-555-0143x12\n");
     let dataset =
         site.compile("a.txt --input-format text --mask phone --tokenizer whitespace --ngrams 1 --no-sentence-tags --pad none");
-    assert_eq!(dataset.rows("train")[0]["input_ids"], serde_json::json!([2, 2, 2]));
+    assert_eq!(dataset.rows("train")[0]["input_ids"], json!([2, 2, 2]));
 }
 
 #[test]

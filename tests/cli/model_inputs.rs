@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use shardwright::{LoaderOptions, Values};
 
-use crate::common::{Compiled, Site, read_parquet};
+use crate::common::{Compiled, Site};
 
 const JOB: &str = "a.csv --tokenizer tokenizer.json";
 
@@ -18,9 +18,7 @@ fn site() -> Site {
 }
 
 fn stored(dataset: &Compiled, column: &str) -> Value {
-    let shards = dataset.manifest["shards"].as_array().unwrap().iter();
-    let rows = shards.flat_map(|shard| read_parquet(&dataset.path.join(shard["path"].as_str().unwrap())));
-    rows.map(|row| row[column].clone()).collect()
+    dataset.stored_rows("train").iter().map(|row| row[column].clone()).collect()
 }
 
 fn has_role(dataset: &Compiled, role: &str) -> bool {

@@ -20,12 +20,7 @@ pub const TEXTS: [&str; 6] = [
 
 /// A site that holds a copy of a case.
 pub fn case(name: &str) -> Site {
-    let (site, root) =
-        (Site::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/cases").join(name));
-    for file in crate::common::files(&root).keys() {
-        site.write(file.to_str().unwrap(), fs::read(root.join(file)).unwrap());
-    }
-    site
+    Site::copy_of(&format!("cases/{name}"))
 }
 
 /// The training labels as the file spelled them, joined by spaces.

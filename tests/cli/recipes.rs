@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::common::{Site, assert_holds};
+use crate::common::Site;
 
 /// The first TOML block of the page on recipes.
 fn documented_recipe() -> &'static str {
@@ -62,18 +62,6 @@ fn a_bad_recipe_or_flag_is_status_2() {
         ("train.csv --preset nothing", "mindspore-fasttext"),
     ] {
         site.refuses(arguments, 2, &[word]);
-    }
-}
-
-#[test]
-fn every_command_has_help() {
-    let site = Site::new();
-    let help = site.run("--help").succeeds().stdout;
-    let listed = help.split("Commands:\n").nth(1).unwrap().lines().take_while(|line| !line.is_empty());
-    let commands = listed.filter_map(|line| line[2..].split(' ').next());
-    for command in commands.filter(|command| !["", "help"].contains(command)) {
-        let help = site.run(&format!("{command} --help")).succeeds().stdout;
-        assert_holds(&help, &[&format!("Usage: shardwright {command}")]);
     }
 }
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::common::{Run, Site, assert_holds};
 
 /// Built-in tokenizers other than this one take a debug build a while to load.
-const WORDS: &str = "--tokenizer whitespace";
+const WHITESPACE: &str = "--tokenizer whitespace";
 const SUBWORDS: &str = r###"{"version": "1.0", "added_tokens": [], "normalizer": null, "post_processor": null,
   "pre_tokenizer": {"type": "Whitespace"}, "decoder": null,
   "model": {"type": "WordPiece", "unk_token": "[UNK]", "continuing_subword_prefix": "##",
@@ -52,12 +52,12 @@ fn a_recipe_from_init_compiles_to_the_same_bytes_as_its_flags() {
     let site = corpus();
     site.write("b.csv", "\"a \"\"b\"\" \\\u{9b}\",other,label\nx y,z,no\nx,z z,a: b\n");
     site.write("pieces.json", SUBWORDS);
-    site.compile(&format!("a.csv {WORDS}"));
+    site.compile(&format!("a.csv {WHITESPACE}"));
     for flags in [
-        format!("a.csv {WORDS}"),
-        format!("a.csv {WORDS} --hash 99 --no-label --holdout dev=10% --buckets auto:3 --pad-id 7"),
+        format!("a.csv {WHITESPACE}"),
+        format!("a.csv {WHITESPACE} --hash 99 --no-label --holdout dev=10% --buckets auto:3 --pad-id 7"),
         format!(
-            "b.csv {WORDS} --header --text 1 --pair other --keep other --min-count 2 --format mindrecord"
+            "b.csv {WHITESPACE} --header --text 1 --pair other --keep other --min-count 2 --format mindrecord"
         ),
         "a.csv --tokenizer pieces.json --max-tokens 9".into(),
         "a.csv --extend-vocab out0".into(),
@@ -80,7 +80,7 @@ fn show_gives_back_every_row_in_input_order() {
         "--buckets 8 --overflow split",
     ];
     for (number, flags) in layouts.iter().enumerate() {
-        site.compile(&format!("a.csv {WORDS} --ngrams 1 --no-sentence-tags --label-kind class {flags}"));
+        site.compile(&format!("a.csv {WHITESPACE} --ngrams 1 --no-sentence-tags --label-kind class {flags}"));
         let (mut texts, mut last) = (vec![Vec::new(); 300], 0);
         for shown in objects(site.run(&format!("show out{number} --all --json"))) {
             let row = shown["stored"]["row"].as_u64().unwrap() as usize;
@@ -96,7 +96,7 @@ fn show_gives_back_every_row_in_input_order() {
 fn show_chooses_rows_and_tells_why_one_is_missing() {
     let site = corpus();
     site.write("b.csv", "label,text\n1,w0 new\n2,\n");
-    let dataset = site.compile(&format!("a.csv test=b.csv {WORDS}"));
+    let dataset = site.compile(&format!("a.csv test=b.csv {WHITESPACE}"));
     let shown = objects(site.run("show out0 --split train --bucket 32 --all --json"));
     let in_bucket =
         dataset.rows("train").into_iter().filter(|row| row["bucket"] == 32).map(|row| row["row"].clone());
@@ -119,7 +119,7 @@ fn show_chooses_rows_and_tells_why_one_is_missing() {
 #[test]
 fn the_survey_agrees_with_the_shards() {
     let site = corpus();
-    let rows = site.compile(&format!("a.csv {WORDS} --hash 5000 --pad none")).rows("train");
+    let rows = site.compile(&format!("a.csv {WHITESPACE} --hash 5000 --pad none")).rows("train");
     let ids: Vec<_> =
         rows.iter().flat_map(|row| row["input_ids"].as_array().unwrap()).map(Value::as_i64).collect();
     let (mut seen, mut again) = (BTreeSet::new(), BTreeSet::new());
@@ -138,7 +138,7 @@ fn the_survey_agrees_with_the_shards() {
 #[test]
 fn the_flags_in_findings_do_what_they_promise() {
     let site = corpus();
-    site.compile(&format!("a.csv {WORDS} --buckets 128 --hash 3000"));
+    site.compile(&format!("a.csv {WHITESPACE} --buckets 128 --hash 3000"));
     let report = inspect(&site, "out0");
     assert_holds(&finding(&report, "start at 1"), &["--label-base 1"]);
     let slots = finding(&report, "share their id")
@@ -147,7 +147,7 @@ fn the_flags_in_findings_do_what_they_promise() {
         .nth(1)
         .unwrap()
         .to_owned();
-    let better = site.compile(&format!("a.csv {WORDS} --buckets auto --hash {slots}"));
+    let better = site.compile(&format!("a.csv {WHITESPACE} --buckets auto --hash {slots}"));
     let buckets = better.manifest["splits"]["train"]["buckets"].as_array().unwrap();
     let [ids, padding] =
         ["ids", "padding"].map(|key| buckets.iter().map(|it| it[key].as_f64().unwrap()).sum::<f64>());
@@ -161,7 +161,7 @@ fn the_flags_in_findings_do_what_they_promise() {
 fn inspect_finds_sorted_labels_new_classes_and_the_reasons_for_rejects() {
     let site = Site::with("a.csv", format!("label,text\n{}{}", "no,a\n".repeat(90), "yes,b\n".repeat(10)));
     site.write("b.csv", "label,text\nmaybe,c\nno,\nno,\nno,a b c d\nno,a b c d e\n");
-    site.compile(&format!("a.csv test=b.csv {WORDS} --buckets 8 --overflow reject --max-rejects 2"));
+    site.compile(&format!("a.csv test=b.csv {WHITESPACE} --buckets 8 --overflow reject --max-rejects 2"));
     let report = inspect(&site, "out0");
     assert_holds(&finding(&report, "sorted"), &["train is sorted by label"]);
     assert_holds(&finding(&report, "lacks"), &["\"maybe\""]);
@@ -223,7 +223,7 @@ fn users_text_stays_text_on_the_terminal_and_in_the_page() {
     let (site, file, out) = (Site::new(), format!("{odd}.csv"), format!("{odd}out"));
     site.write(&file, format!("label,{odd}\n{odd},{odd} a\nb,\n{odd}b,\"\n\"\n"));
     site.write("test.csv", format!("label,{odd}\n{odd}new,{odd}new\n"));
-    let job = format!("{file} test=test.csv {WORDS} --clean none --text {odd} --keep {odd}");
+    let job = format!("{file} test=test.csv {WHITESPACE} --clean none --text {odd} --keep {odd}");
     let lines = [
         (0, format!("compile {job} --out {out}")),
         (0, format!("compile {job} --out other --json")),
@@ -267,8 +267,8 @@ fn users_text_stays_text_on_the_terminal_and_in_the_page() {
 #[test]
 fn a_closed_pipe_is_no_error() {
     let site = corpus();
-    let compile = format!("compile a.csv {WORDS} --out out");
-    let init = format!("init a.csv {WORDS}");
+    let compile = format!("compile a.csv {WHITESPACE} --out out");
+    let init = format!("init a.csv {WHITESPACE}");
     let reports = ["inspect out", "show out", "trace out a", "vocab out", "verify out", "encode out"];
     for line in [&compile, &init, "completions bash", "schema recipe", "--help"].into_iter().chain(reports) {
         let (reader, writer) = std::io::pipe().unwrap();
@@ -280,7 +280,7 @@ fn a_closed_pipe_is_no_error() {
 }
 
 #[test]
-fn every_command_has_examples_and_completions() {
+fn every_command_has_help_examples_and_completions() {
     let site = Site::new();
     let (help, script) =
         (site.run("--help").succeeds().stdout, site.run("completions fish").succeeds().stdout);
@@ -292,6 +292,7 @@ fn every_command_has_examples_and_completions() {
     assert!(names.len() >= 10, "{help}");
     for name in names {
         let help = site.run(&format!("{name} --help")).succeeds().stdout;
+        assert_holds(&help, &[&format!("Usage: shardwright {name}")]);
         assert_holds(help.split_once("\nExample").expect(name).1, &[&format!("shardwright {name} ")]);
         assert_holds(&script, &[&format!("-a \"{name}\"")]);
     }
@@ -301,13 +302,13 @@ fn every_command_has_examples_and_completions() {
 fn what_is_mistyped_gets_a_suggestion() {
     let site = corpus();
     site.write("job.toml", "[buckets]\nedgs = [8]\n");
-    site.compile(&format!("a.csv {WORDS}"));
+    site.compile(&format!("a.csv {WHITESPACE}"));
     site.run("inspcet out0").fails(2, &["'inspect'"]);
     site.run("show out0 --split trian").fails(2, &["did you mean \"train\""]);
     site.refuses("a.csv --bukets 8", 2, &["'--buckets'"]);
     site.refuses("a.csv --overflow spilt", 2, &["split"]);
     site.refuses("a.csv --recipe job.toml", 2, &["did you mean `edges`"]);
-    site.refuses(&format!("a.csv {WORDS} --text txet"), 1, &["did you mean", "\"text\""]);
+    site.refuses(&format!("a.csv {WHITESPACE} --text txet"), 1, &["did you mean", "\"text\""]);
 }
 
 #[test]
@@ -315,7 +316,7 @@ fn show_lays_annotations_out_by_token() {
     let words =
         "1\tCats\tcat\tNOUN\t_\tNumber=Plur\t2\tnsubj\t_\t_\n2\tnap\tnap\tVERB\t_\t_\t0\troot\t_\t_\n\n";
     let site = Site::with("a.conllu", words);
-    site.compile(&format!("a.conllu --preset ud {WORDS}"));
+    site.compile(&format!("a.conllu --preset ud {WHITESPACE}"));
     let shown = site.run("show out0").succeeds().stdout;
     let lines: Vec<String> =
         shown.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
@@ -327,7 +328,7 @@ fn show_lays_annotations_out_by_token() {
 #[test]
 fn a_page_replaces_no_data() {
     let site = corpus();
-    site.run(&format!("compile a.csv {WORDS} --out data")).succeeds();
+    site.run(&format!("compile a.csv {WHITESPACE} --out data")).succeeds();
     site.run("inspect data --html data/report.html").fails(2, &["outside"]);
     site.run("inspect data --html a.csv").fails(2, &["not a page"]);
     site.run("inspect a.csv").fails(2, &["compile"]);
@@ -341,7 +342,7 @@ fn findings_name_only_a_limit_that_was_reached() {
     let site = corpus();
     site.write("b.csv", "label,text\n1,all new words\n");
     let flags = "--buckets 16 --max-tokens 999 --max-vocab 999999 --out data";
-    site.run(&format!("compile train=a.csv test=b.csv {WORDS} {flags}")).succeeds();
+    site.run(&format!("compile train=a.csv test=b.csv {WHITESPACE} {flags}")).succeeds();
     let report = inspect(&site, "data");
     assert_holds(&finding(&report, "truncated"), &["--buckets ladder"]);
     assert_holds(&finding(&report, "unknown"), &["--ngrams 1"]);
@@ -350,7 +351,7 @@ fn findings_name_only_a_limit_that_was_reached() {
 #[test]
 fn a_share_of_several_labels_counts_rows() {
     let site = Site::with("a.csv", "label,text\nx|y,a\nx|z,b\n");
-    site.run(&format!("compile a.csv {WORDS} --label-kind multi --out data")).succeeds();
+    site.run(&format!("compile a.csv {WHITESPACE} --label-kind multi --out data")).succeeds();
     let shown = site.run("inspect data").succeeds().stdout;
     assert_holds(shown.lines().find(|line| line.trim_start().starts_with("x ")).unwrap(), &["100"]);
 }
@@ -362,7 +363,7 @@ fn init_notes_what_its_recipe_would_get_wrong() {
         ("label,text\n1,很快，好吃\n".as_bytes(), "--tokenizer chars"),
         (br#"{"text": "Ada", "spans": [{"start": 0, "end": 3, "label": "PER"}]}"#, "--preset ner"),
     ] {
-        let recipe = Site::with("input", content).run(&format!("init input {WORDS}")).succeeds().stdout;
+        let recipe = Site::with("input", content).run(&format!("init input {WHITESPACE}")).succeeds().stdout;
         assert_holds(recipe.lines().find(|line| line.starts_with("# Note")).unwrap(), &[note]);
     }
 }

@@ -81,16 +81,7 @@ fn reports_show_what_was_dropped() {
     let traced = site.run("trace out Fine").succeeds().stdout;
     assert_holds(&traced, &["skipped: too-short: under 2 tokens", "not tried: where: stars>=4"]);
     // New text is encoded whatever the filters would say of it.
-    assert_eq!(
-        shardwright::Dataset::open(site.path("out"))
-            .unwrap()
-            .encoder()
-            .unwrap()
-            .encode("Fine")
-            .unwrap()
-            .len(),
-        5
-    );
+    assert_eq!(site.open("out").dataset().encoder().unwrap().encode("Fine").unwrap().len(), 5);
 
     site.write("a.csv", REVIEWS.replace("zebra", "horse"));
     let run = site.run("show out --dropped where").succeeds();
@@ -146,7 +137,7 @@ fn groups_stay_together_and_a_missing_class_is_told() {
 
     site.write("b.csv", numbered(300) + "rare," + train[0]["user"].as_str().unwrap() + ",one of a kind\n");
     let dataset = compile_both_ways(&site, "b.csv --holdout dev=30% --holdout-by user");
-    assert_holds(&dataset.manifest["warnings"].to_string(), &["dev: label lacks", "rare", "--seed"]);
+    assert_holds(&dataset.warnings(), &["dev: label lacks", "rare", "--seed"]);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::common::{Compiled, Site, assert_holds, read_parquet};
+use crate::common::{Compiled, Site, assert_holds};
 
 const JOB: &str = "a.csv b.csv test=b.csv --tokenizer whitespace";
 
@@ -15,12 +15,6 @@ fn site() -> Site {
     site
 }
 
-/// The rows of a split as they are stored, bucket after bucket.
-fn stored(dataset: &Compiled, split: &str) -> Vec<Value> {
-    let shards = dataset.manifest["shards"].as_array().unwrap().iter().filter(|it| it["split"] == split);
-    shards.flat_map(|shard| read_parquet(&dataset.path.join(shard["path"].as_str().unwrap()))).collect()
-}
-
 #[test]
 fn only_the_order_of_the_training_rows_changes() {
     let site = site();
@@ -28,8 +22,8 @@ fn only_the_order_of_the_training_rows_changes() {
         let [plain, shuffled] =
             ["", "--shuffle"].map(|order| site.compile(&format!("{JOB} {flags} {order}")));
         assert_eq!(shuffled.rows("train"), plain.rows("train"), "{flags}");
-        assert_ne!(stored(&shuffled, "train"), stored(&plain, "train"), "{flags}");
-        assert_eq!(stored(&shuffled, "test"), stored(&plain, "test"), "{flags}");
+        assert_ne!(shuffled.stored_rows("train"), plain.stored_rows("train"), "{flags}");
+        assert_eq!(shuffled.stored_rows("test"), plain.stored_rows("test"), "{flags}");
         site.run(&format!("verify {}", shuffled.path.display())).succeeds();
         let repeats = |dataset: &Compiled| {
             let report = site.run(&format!("inspect {} --json", dataset.path.display())).succeeds().stdout;
@@ -47,8 +41,8 @@ fn the_seed_alone_decides_an_order_that_mixes_the_whole_split() {
     let first = site.compile(&format!("{job} --seed 7"));
     // So little memory makes many runs, which take several rounds to merge.
     assert_eq!(site.compile(&format!("{job} --seed 7 --threads 3 --memory 200KB")).files(), first.files());
-    let rows = stored(&first, "train");
-    assert_ne!(stored(&site.compile(&job), "train"), rows);
+    let rows = first.stored_rows("train");
+    assert_ne!(site.compile(&job).stored_rows("train"), rows);
     for (quarter, label) in rows.chunks(300).flat_map(|quarter| (0..4).map(move |label| (quarter, label))) {
         assert!((50..100).contains(&quarter.iter().filter(|row| row["label"] == label).count()));
     }
@@ -60,7 +54,7 @@ fn rows_without_source_and_row_are_shuffled_too() {
     let site = Site::with("a.csv", (0..60).map(|row| format!("{row},w{row} x\n")).collect::<String>());
     let job = "a.csv --preset mindspore-fasttext --format parquet --tokenizer whitespace";
     let [mut plain, mut shuffled] =
-        ["", "--shuffle"].map(|order| stored(&site.compile(&format!("{job} {order}")), "train"));
+        ["", "--shuffle"].map(|order| site.compile(&format!("{job} {order}")).stored_rows("train"));
     assert_ne!(shuffled, plain);
     [&mut plain, &mut shuffled].into_iter().for_each(|rows| rows.sort_by_key(Value::to_string));
     assert_eq!(shuffled, plain);

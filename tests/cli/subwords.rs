@@ -1,7 +1,6 @@
 //! Subword tokenizers: the files that come with a model, and shapes of file that have been misread.
 
 use std::fs;
-use std::path::Path;
 
 use serde_json::{Value, json};
 
@@ -11,14 +10,7 @@ const JOB: &str = "a.txt --tokenizer tokenizer.json";
 
 /// A site with the files of a folder in `tests/data/tokenizers`.
 fn case(name: &str) -> Site {
-    let site = Site::new();
-    for file in
-        fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/tokenizers").join(name)).unwrap()
-    {
-        let file = file.unwrap();
-        site.write(file.file_name().to_str().unwrap(), fs::read(file.path()).unwrap());
-    }
-    site
+    Site::copy_of(&format!("tokenizers/{name}"))
 }
 
 /// A tokenizer with these tokens, numbered from 1.
@@ -99,7 +91,7 @@ fn a_models_files_are_saved_by_every_way_of_compiling() {
             assert_eq!(saved, fs::read(site.path("model").join(name)).unwrap());
         }
         assert_eq!(pad_id(&dataset), 2);
-        assert_holds(&dataset.manifest["warnings"].to_string(), &["the 2 tokens that the model takes"]);
+        assert_holds(&dataset.warnings(), &["the 2 tokens that the model takes"]);
         site.run(&format!("verify {}", dataset.path.display())).succeeds();
     }
 
@@ -130,7 +122,7 @@ fn a_second_model_has_a_folder_of_its_own() {
 #[test]
 fn cleaning_away_special_tokens_gives_a_warning() {
     let site = case("clean-eats-specials");
-    let warnings = |flags: &str| site.compile(&format!("{JOB} {flags}")).manifest["warnings"].to_string();
+    let warnings = |flags: &str| site.compile(&format!("{JOB} {flags}")).warnings();
     assert_holds(&warnings(""), &["removed 4 of the model's special tokens", "--clean none"]);
     assert_eq!(warnings("--resume"), warnings(""));
     assert_eq!(warnings("--clean none"), "[]");
@@ -146,6 +138,5 @@ fn space_marks_only_whitespace_that_the_record_has() {
     let site = Site::with("tokenizer.json", file.to_string());
     site.write("a.jsonl", r#"{"tokens": ["a~b"], "ner_tags": ["B-X"]}"#);
     let dataset = site.compile("a.jsonl --preset ner --tokenizer tokenizer.json --buckets none");
-    let shard = dataset.path.join(dataset.manifest["shards"][0]["path"].as_str().unwrap());
-    assert_eq!(crate::common::read_parquet(&shard)[0]["space"], json!([0, 0]));
+    assert_eq!(dataset.column("train", "space"), json!([[0, 0]]));
 }
