@@ -17,20 +17,15 @@ pub(super) struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let dataset = Dataset::open_and_verify(&self.dir)?;
-        let (files, rows) = (
-            dataset.manifest().all_files().count(),
-            dataset.manifest().shards.iter().map(|shard| shard.rows),
-        );
-        let caveat = match dataset.manifest().digest {
+        let (manifest, dir) = (dataset.manifest(), self.dir.display());
+        let (files, rows) =
+            (manifest.all_files().count(), manifest.shards.iter().map(|it| it.rows).sum::<u64>());
+        let caveat = match manifest.digest {
             Some(_) => "",
             None => {
                 "The manifest has no digest, as in the first release, so a change to it would go unnoticed.\n"
             }
         };
-        print(&printable(&format!(
-            "{}: whole; {files} files and {} rows checked\n{caveat}",
-            self.dir.display(),
-            rows.sum::<u64>()
-        )))
+        print(&printable(&format!("{dir}: whole; {files} files and {rows} rows checked\n{caveat}")))
     }
 }

@@ -76,7 +76,7 @@ impl SplitRecord {
         };
     }
 
-    /// Its figures about records, in the form that merges.
+    /// The split's counts of records as a `Summary`, which can be merged.
     fn summary(&self) -> Summary {
         let record = self.clone();
         Summary {
@@ -86,7 +86,7 @@ impl SplitRecord {
             label_conflicts: record.label_conflicts,
             mapped: record.mapped,
             spilled: record.spilled,
-            chat_doubts: record.chat_doubts.clone(),
+            chat_doubts: record.chat_doubts,
             misaligned: record.misaligned,
             cleaned: record.cleaned,
             labels: record.labels,
@@ -97,7 +97,7 @@ impl SplitRecord {
 }
 
 impl VocabularyUse {
-    /// A token's count lacks the runs in which it was not among the commonest.
+    /// Each run lists only its commonest unknown tokens, so a token's summed count may be too low.
     fn add(&mut self, added: &Self) {
         self.ids += added.ids;
         self.unknown += added.unknown;

@@ -9,6 +9,8 @@ use std::time::{Duration, Instant};
 use reqwest::StatusCode;
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 
+use super::request::header;
+
 pub(crate) const DEFAULT_ATTEMPTS: u32 = 10;
 /// For a server that has never answered, where the likely cause is a wrong address or no network.
 const FIRST_CONTACT_ATTEMPTS: u32 = 3;
@@ -111,9 +113,8 @@ impl Failure {
 
 /// Reads `Retry-After: SECONDS`, or the Hub's `RateLimit: "api";r=0;t=SECONDS`.
 fn asked_pause(status: StatusCode, headers: &HeaderMap) -> Duration {
-    let text = |name: &str| headers.get(name)?.to_str().ok();
-    let limit = text("ratelimit").filter(|_| status == StatusCode::TOO_MANY_REQUESTS);
-    let seconds = text(RETRY_AFTER.as_str())
+    let limit = header(headers, "ratelimit").filter(|_| status == StatusCode::TOO_MANY_REQUESTS);
+    let seconds = header(headers, RETRY_AFTER.as_str())
         .or_else(|| limit?.split(';').find_map(|part| part.trim().strip_prefix("t=")));
     Duration::from_secs(seconds.and_then(|text| text.trim().parse::<u32>().ok()).unwrap_or(0).into())
 }

@@ -39,7 +39,7 @@ impl StatedKeys {
         }
     }
 
-    /// Fails at the first setting that is given, and is not the stored one. `key` lies in `table`.
+    /// Fails at the first setting that was given and differs from the stored one. `key` is a key of `table`.
     fn compare(&self, (table, key): (&str, &str), [given, default, stored]: [&Value; 3]) -> Result<()> {
         if let Value::Object(keys) = given {
             return keys.iter().try_for_each(|(inner, value)| {
@@ -166,7 +166,7 @@ impl Recipe {
             _ if field.is_target() => "label",
             _ => "feature",
         };
-        // The columns come first, since they name a field that the dataset lacks best.
+        // The columns are compared first: if the dataset lacks the field, they give the clearest message.
         stated.compare((flag, "columns"), [&given["columns"], &default["columns"], &stored["columns"]])?;
         stated.compare(("fields", flag), [&given, &default, &stored])
     }

@@ -1,4 +1,4 @@
-//! What `compat` stands for, as plain settings. No other code asks which program is being reproduced.
+//! What `compat` stands for, as plain settings. Apart from validation, no other code asks which program is being reproduced.
 
 use super::{Compat, Recipe};
 

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::condition::{Condition, Replacement};
+use super::flags::set;
 use super::quality::{FineWebLimits, GopherLimits, RepetitionLimits, RuleSet};
 use super::units::keyword;
 use super::{Percent, Recipe};
@@ -254,13 +255,13 @@ impl SelectFlags {
         replace(&mut select.language, self.language);
         replace(&mut select.quality, self.quality);
         replace(&mut select.mask, self.mask);
-        select.min_tokens = self.min_tokens.or(select.min_tokens);
-        select.sample = self.sample.or(select.sample);
-        select.limit = self.limit.or(select.limit);
-        select.dedup = self.dedup.or(select.dedup);
+        set(&mut select.min_tokens, self.min_tokens);
+        set(&mut select.sample, self.sample);
+        set(&mut select.limit, self.limit);
+        set(&mut select.dedup, self.dedup);
         select.drop_leaks |= self.drop_leaks;
-        select.decontaminate_ngram = self.decontaminate_ngram.or(select.decontaminate_ngram);
-        recipe.inputs.holdout_by = self.holdout_by.or(recipe.inputs.holdout_by.take());
-        recipe.seed = self.seed.or(recipe.seed);
+        set(&mut select.decontaminate_ngram, self.decontaminate_ngram);
+        set(&mut recipe.inputs.holdout_by, self.holdout_by);
+        set(&mut recipe.seed, self.seed);
     }
 }

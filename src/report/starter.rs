@@ -34,7 +34,7 @@ fn comment(table: &str, key: &str, value: &Value, annotated: bool) -> Option<&'s
         ("overflow", _) => "past the last edge: truncate, split, skip or reject",
         ("shard_size", _) => "bytes, or a size such as \"64MB\"",
         ("pad", _) => "right, left or none",
-        ("format", _) if table == "output" => "shards are parquet or mindrecord",
+        ("format", _) if table == "output" => "shards are parquet, mindrecord or megatron",
         _ => return None,
     })
 }

@@ -1,6 +1,7 @@
 //! What only the shards can tell: lengths, the balance of labels, and how many distinct ids are in use.
 //!
-//! Memory is a row group for each bucket and two bits for each possible id, however many rows there are.
+//! Memory does not grow with the rows: it is a row group for each bucket, two bits for each possible id, and sorts
+//! that spill to disk.
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
@@ -30,7 +31,7 @@ pub(super) struct Survey {
     /// For each split.
     pub lengths: BTreeMap<String, Lengths>,
     pub labels: Vec<Label>,
-    /// Of the ids that rows are bucketed by, in the training split.
+    /// How the training split uses the ids of the column that rows are bucketed by.
     pub ids: Option<IdUse>,
     pub reasons: Vec<DropGroup>,
     pub repeats: RepeatCounts,

@@ -9,11 +9,11 @@ use crate::chores::{Deferred, Lookahead};
 
 type Compressed = BufReader<Stream<'static>>;
 
-/// Frames are unpacked together until they have this many compressed bytes.
-const PIECE_BYTES: usize = 256 << 10;
+/// Frames are unpacked together, as a bundle, until they have this many compressed bytes.
+const BUNDLE_BYTES: usize = 256 << 10;
 /// From a longer frame on, the rest of the stream is unpacked in order.
 const LONGEST_FRAME: usize = 8 << 20;
-/// What a piece holds beyond this is unpacked only as it is read.
+/// What a bundle holds beyond this is unpacked only as it is read.
 const MOST_UNPACKED: u64 = 16 << 20;
 
 /// The content of a stream that starts with `start`.
@@ -63,15 +63,15 @@ impl Read for ZstdFrames {
     }
 }
 
-/// The start of some frames' content, and the decoder of the rest or the damage that follows.
-struct Piece {
+/// Frames that one thread unpacks: the start of their content, then the decoder of the rest or its error.
+struct Bundle {
     start: Cursor<Vec<u8>>,
     rest: io::Result<Stream<'static>>,
 }
 
-impl Piece {
+impl Bundle {
     fn unpack(codec: Codec, frames: impl Read + Send + 'static, most: u64) -> Self {
-        let mut start = Vec::with_capacity(most.min(4 * PIECE_BYTES as u64) as usize);
+        let mut start = Vec::with_capacity(most.min(4 * BUNDLE_BYTES as u64) as usize);
         let rest = codec.decoder(frames).and_then(|mut decoder| {
             decoder.by_ref().take(most).read_to_end(&mut start)?;
             Ok(decoder)
@@ -80,7 +80,7 @@ impl Piece {
     }
 }
 
-impl Read for Piece {
+impl Read for Bundle {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         match (self.start.read(buffer)?, &mut self.rest) {
             (0, Ok(rest)) => rest.read(buffer),
@@ -93,28 +93,28 @@ impl Read for Piece {
 struct Frames {
     codec: Codec,
     lookahead: Lookahead,
-    /// None once all of it is in pieces.
+    /// None once all of it is in bundles.
     compressed: Option<Stream<'static>>,
-    /// What has been read of it and is in no piece. It starts at a frame.
+    /// What has been read of it and is in no bundle. It starts at a frame.
     unsplit: Vec<u8>,
-    pieces: VecDeque<Deferred<Piece>>,
-    current: Option<Piece>,
+    bundles: VecDeque<Deferred<Bundle>>,
+    current: Option<Bundle>,
 }
 
 impl Frames {
     fn new(codec: Codec, compressed: Stream<'static>, lookahead: &Lookahead) -> Self {
         let (lookahead, compressed) = (lookahead.clone(), Some(compressed));
-        Self { codec, lookahead, compressed, unsplit: Vec::new(), pieces: VecDeque::new(), current: None }
+        Self { codec, lookahead, compressed, unsplit: Vec::new(), bundles: VecDeque::new(), current: None }
     }
 
-    /// The bytes of the whole frames that make the next piece, as far as they have been read.
+    /// The bytes of the whole frames that make the next bundle, as far as they have been read.
     fn whole_frames(&self) -> usize {
         let length = |rest: &[u8]| match self.codec {
             Codec::Zstd => zstd::zstd_safe::find_frame_compressed_size(rest).ok(),
             _ => bgzip_length(rest).filter(|length| *length <= rest.len()),
         };
         let mut end = 0;
-        while end < PIECE_BYTES
+        while end < BUNDLE_BYTES
             && let Some(length) = length(&self.unsplit[end..]).filter(|length| *length > 0)
         {
             end += length;
@@ -122,12 +122,12 @@ impl Frames {
         end
     }
 
-    fn add_piece(&mut self, mut compressed: Stream<'static>) -> io::Result<()> {
+    fn add_bundle(&mut self, mut compressed: Stream<'static>) -> io::Result<()> {
         let mut read_more = |unsplit: &mut Vec<u8>| {
-            unsplit.reserve(PIECE_BYTES);
-            compressed.by_ref().take(PIECE_BYTES as u64).read_to_end(unsplit).map(|count| count > 0)
+            unsplit.reserve(BUNDLE_BYTES);
+            compressed.by_ref().take(BUNDLE_BYTES as u64).read_to_end(unsplit).map(|count| count > 0)
         };
-        if self.unsplit.len() < PIECE_BYTES {
+        if self.unsplit.len() < BUNDLE_BYTES {
             read_more(&mut self.unsplit)?;
         }
         while self.whole_frames() == 0 && self.unsplit.len() < LONGEST_FRAME && read_more(&mut self.unsplit)?
@@ -137,13 +137,13 @@ impl Frames {
         let frames = std::mem::replace(&mut self.unsplit, rest);
         if !frames.is_empty() {
             let most = if self.lookahead.depth() > 0 { MOST_UNPACKED } else { 0 };
-            self.pieces
-                .push_back(self.lookahead.defer(move || Piece::unpack(codec, Cursor::new(frames), most)));
+            self.bundles
+                .push_back(self.lookahead.defer(move || Bundle::unpack(codec, Cursor::new(frames), most)));
             self.compressed = Some(compressed);
         } else if !self.unsplit.is_empty() {
             // A long frame, another kind of member, or damage, which the decoder then names.
             let rest = Cursor::new(std::mem::take(&mut self.unsplit)).chain(compressed);
-            self.pieces.push_back(self.lookahead.defer(move || Piece::unpack(codec, rest, 0)));
+            self.bundles.push_back(self.lookahead.defer(move || Bundle::unpack(codec, rest, 0)));
         }
         Ok(())
     }
@@ -152,22 +152,22 @@ impl Frames {
 impl Read for Frames {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
-            let count = self.current.as_mut().map_or(Ok(0), |piece| piece.read(buffer))?;
+            let count = self.current.as_mut().map_or(Ok(0), |bundle| bundle.read(buffer))?;
             if count > 0 || buffer.is_empty() {
                 return Ok(count);
             }
             self.current = None;
-            while self.pieces.len() <= self.lookahead.depth()
+            while self.bundles.len() <= self.lookahead.depth()
                 && let Some(compressed) = self.compressed.take()
             {
-                // A failure takes its place among the pieces, so that the stream never seems to have ended.
-                if let Err(failure) = self.add_piece(compressed) {
-                    let piece = Piece { start: Cursor::default(), rest: Err(failure) };
-                    self.pieces.push_back(self.lookahead.defer(|| piece));
+                // A failure takes its place among the bundles, so that the stream never seems to have ended.
+                if let Err(failure) = self.add_bundle(compressed) {
+                    let bundle = Bundle { start: Cursor::default(), rest: Err(failure) };
+                    self.bundles.push_back(self.lookahead.defer(|| bundle));
                 }
             }
-            let Some(piece) = self.pieces.pop_front() else { return Ok(0) };
-            self.current = piece.take();
+            let Some(bundle) = self.bundles.pop_front() else { return Ok(0) };
+            self.current = bundle.take();
         }
     }
 }

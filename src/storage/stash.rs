@@ -15,16 +15,16 @@ use super::fs::free_space;
 type Room = Arc<AtomicU64>;
 
 /// Bytes taken from a room, which go back when it is dropped.
-struct Claim(Room, u64);
+struct Reservation(Room, u64);
 
-impl Claim {
+impl Reservation {
     fn new(room: &Room, bytes: u64) -> Option<Self> {
         room.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(bytes)).ok()?;
         Some(Self(room.clone(), bytes))
     }
 }
 
-impl Drop for Claim {
+impl Drop for Reservation {
     fn drop(&mut self) {
         self.0.fetch_add(self.1, Relaxed);
     }
@@ -41,7 +41,7 @@ pub(crate) struct Stashed {
     bytes: Vec<u8>,
     /// Holds them instead, if they are on disk.
     file: Option<TempPath>,
-    claim: Claim,
+    reserved: Reservation,
 }
 
 impl Stash {
@@ -58,14 +58,14 @@ impl Stash {
 
     /// Gives the bytes back if there is no room, or the disk refuses them.
     pub fn keep(&self, bytes: Vec<u8>) -> Result<Stashed, Vec<u8>> {
-        if let Some(claim) = Claim::new(&self.memory, bytes.len() as u64) {
-            return Ok(Stashed { bytes, file: None, claim });
+        if let Some(reserved) = Reservation::new(&self.memory, bytes.len() as u64) {
+            return Ok(Stashed { bytes, file: None, reserved });
         }
-        let on_disk = Claim::new(&self.disk, bytes.len() as u64).and_then(|claim| {
+        let on_disk = Reservation::new(&self.disk, bytes.len() as u64).and_then(|reserved| {
             let mut file = NamedTempFile::new_in(&self.folder).ok()?;
             // Some network file systems report a full disk only later, which `read` then notices.
             file.write_all(&bytes).ok()?;
-            Some(Stashed { bytes: Vec::new(), file: Some(file.into_temp_path()), claim })
+            Some(Stashed { bytes: Vec::new(), file: Some(file.into_temp_path()), reserved })
         });
         on_disk.ok_or(bytes)
     }
@@ -73,7 +73,7 @@ impl Stash {
 
 impl Stashed {
     pub fn len(&self) -> usize {
-        self.claim.1 as usize
+        self.reserved.1 as usize
     }
 
     pub fn read(&self) -> io::Result<Cow<'_, [u8]>> {

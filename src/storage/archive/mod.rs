@@ -93,9 +93,9 @@ pub(crate) struct Archive {
     path: String,
     stamp: Option<Stamp>,
     index: MemberIndex,
-    /// The archive's bytes, unless it is a local file. That is opened for each member, since a job may have
-    /// more archives than a process may have open files.
-    remote: Option<Arc<dyn Ranges>>,
+    /// The bytes of a zip archive that is remote or spooled. A local file is opened anew for each member, since a
+    /// job may have more archives than a process may have open files.
+    held: Option<Arc<dyn Ranges>>,
     /// Whether opening it meant reading all of it.
     is_spooled: bool,
 }
@@ -119,7 +119,7 @@ impl Archive {
         let content = Decompressed::new(Box::new(stream))?;
         let (is_zip, is_tar) = (zip::is_zip(&content.start), tar::is_tar(&content.start));
         let (ranges, stream) = (ranges.filter(|_| content.codec.is_none()), content.into_stream());
-        let (index, remote, is_spooled) = match ranges {
+        let (index, held, is_spooled) = match ranges {
             Some(ranges) if is_zip && !is_url(path) => (zip::index(ranges)?, None, false),
             Some(ranges) if is_tar && !is_url(path) => (tar::index_in_place(ranges)?, None, false),
             ranges if is_zip => match ranges.clone().map(zip::index_if_large).transpose()?.flatten() {
@@ -132,7 +132,7 @@ impl Archive {
             _ if is_tar => (tar::unpack(stream)?, None, true),
             _ => return Ok(None),
         };
-        Ok(Some(Self { path: path.to_owned(), stamp, index, remote, is_spooled }))
+        Ok(Some(Self { path: path.to_owned(), stamp, index, held, is_spooled }))
     }
 
     /// The names and sizes of the members that start with `prefix`, in sorted order.
@@ -168,8 +168,8 @@ impl Archive {
     }
 
     fn bytes(&self) -> io::Result<Arc<dyn Ranges>> {
-        if let Some(remote) = &self.remote {
-            return Ok(remote.clone());
+        if let Some(held) = &self.held {
+            return Ok(held.clone());
         }
         let file = File::open(&self.path)?;
         if Stamp::of_file(&file.metadata()?) != self.stamp {

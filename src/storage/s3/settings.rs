@@ -68,7 +68,7 @@ impl AwsSettings {
         let mut builder = AmazonS3Builder::new()
             .with_http_connector(Connector)
             .with_config(AmazonS3ConfigKey::Client(ClientConfigKey::Timeout), TIMEOUT)
-            // Not every server has `DeleteObjects`, and only a failed run deletes more than one object.
+            // Not every server has `DeleteObjects`.
             .with_disable_bulk_delete(true)
             // The library gives up on some dropped connections, so `Retry` does all retrying.
             .with_retry(RetryConfig { max_retries: 0, ..RetryConfig::default() });
