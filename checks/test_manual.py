@@ -20,9 +20,9 @@ from pathlib import Path
 from urllib.parse import unquote
 
 import pytest
-from test_ray import cluster, s3, server
+from test_ray import cluster, s3
 
-__all__ = ["cluster", "s3", "server"]
+__all__ = ["cluster", "s3"]
 
 ROOT = Path(__file__).parents[1]
 FENCE = re.compile(r"^```(.*)\n((?s:.*?))^```", re.MULTILINE)
