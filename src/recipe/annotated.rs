@@ -4,6 +4,7 @@ use clap::{Args, ValueEnum};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::flags::set;
 use super::{Overflow, Recipe, TextField};
 use crate::{Error, Result};
 
@@ -238,14 +239,14 @@ impl AnnotationFlags {
             annotations.layers = self.annotations;
         }
         annotations.retokenize = names_tokenizer.then_some(true).or(annotations.retokenize);
-        annotations.tag_scheme = self.tag_scheme.unwrap_or(annotations.tag_scheme);
-        annotations.label_pieces = self.label_pieces.unwrap_or(annotations.label_pieces);
-        annotations.misaligned = self.misaligned.unwrap_or(annotations.misaligned);
+        set(&mut annotations.tag_scheme, self.tag_scheme);
+        set(&mut annotations.label_pieces, self.label_pieces);
+        set(&mut annotations.misaligned, self.misaligned);
         annotations.projectivize |= self.projectivize;
         annotations.split_sentences |= self.split_sentences;
-        annotations.positional_xpos = self.positional_xpos.or(annotations.positional_xpos.take());
-        annotations.word_column = self.word_column.or(annotations.word_column);
-        annotations.tag_column = self.tag_column.or(annotations.tag_column);
+        set(&mut annotations.positional_xpos, self.positional_xpos);
+        set(&mut annotations.word_column, self.word_column);
+        set(&mut annotations.tag_column, self.tag_column);
         if !self.tag_names.is_empty() {
             annotations.tag_names = self.tag_names;
         }

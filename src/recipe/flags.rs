@@ -233,7 +233,6 @@ fn holdout(text: &str) -> Result<(String, Percent), String> {
     Ok((name.to_owned(), share.parse()?))
 }
 
-/// The old name may hold `=`, as in `<=50K`.
 /// Splits `old=new` at the last `=`, or at the only one that is no part of a comparison, as in `<=50K.=<=50K`.
 pub(crate) fn renaming(text: &str) -> Result<(String, String), String> {
     let signs = || text.match_indices('=').map(|(at, _)| at);

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use super::rejects::each_unwritten;
 use super::rows::RowChoice;
-use super::text::{labelled, one_line};
+use super::text::{clipped, labelled, one_line};
 use crate::account::{DropCode, FILTERED_COLUMNS};
 use crate::dataset::FILTERED;
 use crate::pipeline::read_back;
@@ -48,13 +48,10 @@ impl InputRecord {
     }
 
     fn text(&self, heading: &str) -> String {
-        let clipped = |text: &str| match text.char_indices().nth(SHOWN_CHARACTERS) {
-            Some((end, _)) => format!("{}…", &text[..end]),
-            None => text.to_owned(),
-        };
         let cells = self.cells.iter().flatten();
-        let cells =
-            cells.map(|(column, value)| (column.clone(), clipped(value.as_str().unwrap_or_default())));
+        let cells = cells.map(|(column, value)| {
+            (column.clone(), clipped(value.as_str().unwrap_or_default(), SHOWN_CHARACTERS))
+        });
         format!("{}\n{}", one_line(heading), labelled(cells))
     }
 }

@@ -11,8 +11,8 @@ use crate::select::{Sighting, Sorter, TRAINING, exact_key};
 use crate::shard::ColumnRole;
 use crate::{Dataset, Result};
 
-/// Past this, keys spill to the system's temporary folder.
-const KEY_MEMORY: usize = 128 << 20;
+/// Past this, a report's sort spills to the system's temporary folder.
+const SORT_MEMORY: usize = 128 << 20;
 
 #[derive(Default, Serialize)]
 pub(super) struct RepeatCounts {
@@ -104,6 +104,6 @@ fn sight(dataset: &Dataset, (number, split): (u32, &str), sightings: &mut Sorter
     open.map_or(Ok(()), |seen| sightings.push(seen.pack()))
 }
 
-fn sorter() -> Sorter {
-    Sorter::new(KEY_MEMORY, &std::env::temp_dir(), &Default::default())
+pub(super) fn sorter() -> Sorter {
+    Sorter::new(SORT_MEMORY, &std::env::temp_dir(), &Default::default())
 }

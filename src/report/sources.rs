@@ -5,17 +5,16 @@ use std::ops::ControlFlow;
 
 use serde::Serialize;
 
+use super::inspect::headed;
+use super::repeats::sorter;
 use super::text::{grouped, percent};
 use crate::dataset::manifest::Manifest;
 use crate::dataset::rows::{RowQuery, StoredValue};
 use crate::fields::IGNORED;
 use crate::recipe::{Field, Pad};
-use crate::select::Sorter;
 use crate::shard::ColumnRole;
 use crate::{Dataset, Result};
 
-/// Past this, the origins of pieces spill to the system's temporary folder.
-const SORT_MEMORY: usize = 128 << 20;
 const SOURCES_SHOWN: usize = 20;
 
 /// The share of one input in one split.
@@ -58,7 +57,7 @@ fn count(dataset: &Dataset, split: &str) -> Result<Vec<SourceTokens>> {
     let columns: Vec<_> = roles.into_iter().map_while(|role| manifest.column_with(role)).collect();
     let has_fixed_width = manifest.recipe.is_packed() || manifest.recipe.buckets.pad != Pad::None;
     let mut sources = BTreeMap::<i32, SourceTokens>::new();
-    let mut origins = Sorter::new(SORT_MEMORY, &std::env::temp_dir(), &Default::default());
+    let mut origins = sorter();
     RowQuery { dataset, split, bucket: None, columns: &columns, filter: &|_| true }.for_each(|row| {
         let mut values = (0..columns.len()).map(|column| row.get(column));
         let Some(StoredValue::Int(length @ 1..)) = values.next() else {
@@ -105,8 +104,7 @@ pub(super) fn source_rows(sources: &[SourceTokens]) -> Vec<Vec<String>> {
         let fill = percent(sum(|it| it.tokens), sum(|it| it.positions as u64));
         [name].into_iter().chain(counts.map(grouped)).chain([fill]).collect()
     };
-    let heading = ["source", "documents", "cut", "tokens", "trained", "fill"].map(str::to_owned).to_vec();
-    let mut rows = Vec::from_iter(sources.first().map(|_| heading));
+    let mut rows = Vec::new();
     for sources in sources.chunk_by(|a, b| a.split == b.split) {
         let split = &sources[0].split;
         let shown = sources.chunks(1).take(SOURCES_SHOWN);
@@ -115,5 +113,5 @@ pub(super) fn source_rows(sources: &[SourceTokens]) -> Vec<Vec<String>> {
             rows.push(row(format!("{split}: all {} files", grouped(sources.len() as u64)), sources));
         }
     }
-    rows
+    headed(&["source", "documents", "cut", "tokens", "trained", "fill"], rows.into_iter())
 }

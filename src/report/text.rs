@@ -56,6 +56,11 @@ pub(super) fn spaced(tokens: &[String]) -> String {
     tokens.iter().map(|text| token(text)).collect::<Vec<_>>().join(" ")
 }
 
+/// At most the first `most` characters, with an ellipsis if there are more.
+pub(super) fn clipped(text: &str, most: usize) -> String {
+    text.char_indices().nth(most).map_or_else(|| text.into(), |(end, _)| format!("{}…", &text[..end]))
+}
+
 /// `1234567` as `1,234,567`.
 pub(super) fn grouped(number: u64) -> String {
     let digits = number.to_string();

@@ -15,7 +15,7 @@ use crate::common::{Site, assert_holds};
 #[allow(dead_code, reason = "its main is not called here")]
 mod library;
 
-const WORDS: &str = "--tokenizer whitespace --no-sentence-tags --ngrams 1";
+const PLAIN_WORDS: &str = "--tokenizer whitespace --no-sentence-tags --ngrams 1";
 /// Ids: a 2, b 3, c 4.
 const SMALL: &str = "text,label\na b c,0\nb,1\nc a,2\n";
 
@@ -29,7 +29,7 @@ macro_rules! options {
 
 fn compiled(csv: &str, flags: &str) -> (Site, Dataset) {
     let site = Site::with("in.csv", csv);
-    let dataset = Dataset::open(site.compile(&format!("in.csv {WORDS} {flags}")).path).unwrap();
+    let dataset = site.compile(&format!("in.csv {PLAIN_WORDS} {flags}")).dataset();
     (site, dataset)
 }
 
@@ -296,7 +296,10 @@ fn multi_labels_are_padded_or_multi_hot() {
     for (labels, format) in [(["0,1", "", "2"], "parquet"), (["x,y", "", "z"], "mindrecord")] {
         let csv = format!("text,label\n{}", labels.map(|labels| format!("a,\"{labels}\"\n")).concat());
         let (_site, dataset) = compiled(&csv, &format!("--label-kind multi --format {format}"));
-        assert_eq!(first(&dataset, options!(seed: 0))["label"], json!([[0, 1], [-100, -100], [2, -100]]));
+        assert_eq!(
+            first(&dataset, LoaderOptions::default())["label"],
+            json!([[0, 1], [-100, -100], [2, -100]])
+        );
         assert_eq!(
             first(&dataset, options!(multi_hot: true))["label"],
             json!([[1.0, 1.0, 0.0], [0.0, 0.0, 0.0], [0.0, 0.0, 1.0]])
@@ -310,8 +313,7 @@ fn annotations_follow_their_tokens() {
     let sentences = [token(1, "aa", 3), token(2, "b", 1), token(3, "a", 0), "\n".into(), token(1, "b", 0)];
     let site = Site::with("in.conllu", sentences.concat());
     for stored in ["right", "left", "none"] {
-        let path = site.compile(&format!("in.conllu --preset ud --buckets 4 --pad {stored}")).path;
-        let dataset = Dataset::open(path).unwrap();
+        let dataset = site.compile(&format!("in.conllu --preset ud --buckets 4 --pad {stored}")).dataset();
         let cut = |side, length| first(&dataset, options!(pad: Some(side), max_length: Some(length)));
         let left = cut(PadSide::Left, 3);
         let (a, b) = (&left["chars"][0][0][0], &left["chars"][0][1][0]);
@@ -332,7 +334,7 @@ fn annotations_follow_their_tokens() {
 #[test]
 fn the_mindspore_preset_loads_without_a_length_column() {
     let site = Site::with("in.csv", "1,good film,yes\n2,bad,no\n");
-    let dataset = Dataset::open(site.compile("in.csv --preset mindspore-fasttext").path).unwrap();
+    let dataset = site.compile("in.csv --preset mindspore-fasttext").dataset();
     let batch = first(&dataset, options!(attention_mask: true));
     assert_eq!(json!([batch["label_idx"], batch["src_tokens_length"]]), json!([[[0], [1]], [[64], [64]]]));
     let ids = batch["src_tokens"][0].as_array().unwrap();
@@ -342,7 +344,10 @@ fn the_mindspore_preset_loads_without_a_length_column() {
 #[test]
 fn wrong_options_are_named() {
     let (_site, dataset) = compiled(SMALL, "--buckets none");
-    assert_holds(&dataset.loader("dev", &options!(seed: 0)).unwrap_err().to_string(), &["dev", "train"]);
+    assert_holds(
+        &dataset.loader("dev", &LoaderOptions::default()).unwrap_err().to_string(),
+        &["dev", "train"],
+    );
     for (options, words) in [
         (options!(batch_size: Some(0)), "batch_size must be"),
         (options!(batch_size: Some(1), batch_tokens: Some(1)), "not both"),
@@ -379,7 +384,7 @@ fn damage_is_an_error_and_never_a_panic() {
         assert_holds(&error().unwrap().to_string(), &["train-00000"]);
 
         fs::remove_file(&shard).unwrap();
-        let mut loader = dataset.loader("train", &options!(seed: 0)).unwrap();
+        let mut loader = dataset.loader("train", &LoaderOptions::default()).unwrap();
         assert!(loader.next().unwrap().is_err() && loader.next().is_none());
         fs::write(&shard, whole).unwrap();
         loader.restart();
@@ -401,8 +406,11 @@ fn a_dataset_that_was_replaced_is_not_read_as_the_old_one() {
     let (site, dataset) = compiled(SMALL, "");
     let first = || dataset.loader("train", &LoaderOptions::default()).unwrap().next().unwrap();
     let again = |flags: &str| {
-        site.run(&format!("compile in.csv {WORDS} {flags} --overwrite --out {}", dataset.path().display()))
-            .succeeds()
+        site.run(&format!(
+            "compile in.csv {PLAIN_WORDS} {flags} --overwrite --out {}",
+            dataset.path().display()
+        ))
+        .succeeds()
     };
     again("");
     assert_eq!(first().unwrap().rows(), 3);

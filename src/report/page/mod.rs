@@ -51,7 +51,7 @@ impl Inspection<'_> {
             page.funnel(),
             page.reasons(),
             page.samples()?,
-            columns(page.making()?),
+            columns(page.provenance()?),
         ];
         let document = html!(
             "<!doctype html>\n<html lang='en'><head><meta charset='utf-8'>\n\
@@ -89,7 +89,7 @@ fn chips<'a>(items: impl IntoIterator<Item = &'a String>) -> Html {
 }
 
 fn clipped(text: &str) -> String {
-    text.char_indices().nth(SAMPLE_CHARACTERS).map_or(text.into(), |(end, _)| format!("{}…", &text[..end]))
+    super::text::clipped(text, SAMPLE_CHARACTERS)
 }
 
 impl ReportPage<'_> {
@@ -317,7 +317,7 @@ impl ReportPage<'_> {
         html!("<article><h3>{}</h3>{}<dl>{}</dl></article>", heading, table(&across, "tokens"), all(lines))
     }
 
-    fn making(&self) -> Result<Html> {
+    fn provenance(&self) -> Result<Html> {
         let read = all(inputs(self.manifest).into_iter().map(|line| html!("<li>{}</li>", line)));
         let recipe = all(self.manifest.recipe.to_toml()?.lines().map(|line| html!("{}\n", line)));
         let made = html!(
