@@ -4,8 +4,6 @@ use super::manifest::{AppendRecord, Manifest, SplitRecord, VocabularyUse};
 use crate::account::{StoredRows, Summary};
 use crate::recipe::Recipe;
 
-const UNKNOWN_LISTED: usize = 30;
-
 impl Manifest {
     /// What comes before the number in the names of the next append's shards and keys. It sorts after all digits.
     pub fn next_append_prefix(&self) -> String {
@@ -97,6 +95,8 @@ impl SplitRecord {
 }
 
 impl VocabularyUse {
+    pub const UNKNOWN_LISTED: usize = 30;
+
     /// Each run lists only its commonest unknown tokens, so a token's summed count may be too low.
     fn add(&mut self, added: &Self) {
         self.ids += added.ids;
@@ -109,6 +109,6 @@ impl VocabularyUse {
             }
         }
         self.commonest_unknown.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
-        self.commonest_unknown.truncate(UNKNOWN_LISTED);
+        self.commonest_unknown.truncate(Self::UNKNOWN_LISTED);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::layout::split_folder;
+use super::layout::{FILTERED, split_folder};
 use super::manifest::{ColumnRecord, Manifest};
 use crate::batch::ColumnType;
 use crate::recipe::{ShardFormat, word_for};
@@ -65,8 +65,13 @@ pub(crate) fn card(manifest: &Manifest) -> String {
         "# Compiled text dataset\n\n\
          Made by Shardwright. The shards are in `data/`, by split and length bucket. `_meta/manifest.json` holds the\n\
          recipe, the sources, the class names and a checksum of every file; `_meta/rejects.jsonl` lists each row\n\
-         that was not written.\n\n\
-         | Split | Read | Written | Skipped | Rejected | Truncated |\n|---|--:|--:|--:|--:|--:|\n",
+         that was not written",
+    );
+    if manifest.files.iter().any(|file| file.path.ends_with(FILTERED)) {
+        let _ = write!(card, ", except for those that a filter dropped, which are in `_meta/{FILTERED}`");
+    }
+    card.push_str(
+        ".\n\n| Split | Read | Written | Skipped | Rejected | Truncated |\n|---|--:|--:|--:|--:|--:|\n",
     );
     for (name, split) in splits {
         let rows = split.rows;

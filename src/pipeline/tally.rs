@@ -9,7 +9,6 @@ use crate::ids::{Entries, IdMap, RESERVED, Words};
 
 /// Taking the first so many, not the commonest so far, keeps the result independent of block size.
 const UNKNOWN_TRACKED: usize = 100_000;
-const UNKNOWN_LISTED: usize = 30;
 const UNKNOWN_BYTES: usize = 100;
 
 #[derive(Default)]
@@ -50,9 +49,9 @@ impl TableTally {
     fn finish(self) -> VocabularyUse {
         let mut ranked: Vec<_> =
             (0..).zip(&self.counts).map(|(number, count)| (Reverse(*count), number)).collect();
-        if ranked.len() > UNKNOWN_LISTED {
-            ranked.select_nth_unstable(UNKNOWN_LISTED);
-            ranked.truncate(UNKNOWN_LISTED);
+        if ranked.len() > VocabularyUse::UNKNOWN_LISTED {
+            ranked.select_nth_unstable(VocabularyUse::UNKNOWN_LISTED);
+            ranked.truncate(VocabularyUse::UNKNOWN_LISTED);
         }
         ranked.sort_unstable();
         let text = |number| String::from_utf8_lossy(self.unknown.key(number)).into_owned();
