@@ -25,6 +25,8 @@ pub fn check(target: &str, input: &[u8]) {
 
 #[cfg(test)]
 mod tests {
+    use std::panic::catch_unwind;
+
     use crate::testing::{add_to_corpus, fuzz_input};
 
     /// These targets find no inputs of their shape in other tests.
@@ -47,5 +49,17 @@ mod tests {
             add_to_corpus(target, &[], parts);
             super::check(target, &fuzz_input(&[], parts));
         }
+    }
+
+    #[test]
+    fn inputs_that_fuzzers_found_pass() {
+        let found = glob::glob(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/fuzz/*/*")).unwrap();
+        let mut paths: Vec<_> = found.map(Result::unwrap).collect();
+        assert!(!paths.is_empty());
+        paths.retain(|path| {
+            let target = path.parent().and_then(|folder| folder.file_name()?.to_str()).unwrap();
+            catch_unwind(|| super::check(target, &std::fs::read(path).unwrap())).is_err()
+        });
+        assert!(paths.is_empty(), "{paths:#?}");
     }
 }

@@ -106,6 +106,12 @@ impl<'a> BlockText<'a> {
         })
     }
 
+    /// The part of a record that a block of any size holds. What is said of a record that is too long must
+    /// depend on no more.
+    pub fn within_limit(&self, record: Range<usize>) -> &'a [u8] {
+        &self.bytes[record.start..][..record.len().min(self.max_record_bytes)]
+    }
+
     pub fn check_size(&self, line: u64, bytes: usize) -> Result<(), BlockError> {
         check_size(line, bytes, self.max_record_bytes)
     }

@@ -67,13 +67,20 @@ fn is_numbered(head: &[u8]) -> bool {
     steps > 0 && numbered * 5 >= words * 4
 }
 
-/// The end of the last blank line.
+/// Whether a line ends a sentence: it is blank, or starts a document.
+fn separates(line: &[u8]) -> bool {
+    let content = line.trim_ascii_start();
+    let after_marker = content.strip_prefix(DOCUMENT_START);
+    content.is_empty() || after_marker.is_some_and(|rest| rest.first().is_none_or(u8::is_ascii_whitespace))
+}
+
+/// The end of the last line that separates sentences.
 pub(super) fn last_boundary(bytes: &[u8]) -> Option<usize> {
     let mut end = lines::last_boundary(bytes)?;
     loop {
         let line_end = end - if bytes[..end].ends_with(b"\r\n") { 2 } else { 1 };
         let start = memrchr2(b'\n', b'\r', &bytes[..line_end]).map_or(0, |at| at + 1);
-        if bytes[start..line_end].trim_ascii_start().is_empty() {
+        if separates(&bytes[start..line_end]) {
             return Some(end);
         }
         end = Some(start).filter(|&start| start > 0)?;
@@ -103,15 +110,15 @@ impl Sentences {
         let (mut open, mut has_words): (Option<(u64, Range<usize>)>, _) = (None, false);
         let mut count = 0;
         for line in lines::split(chunk.bytes).map(Some).chain([None]) {
-            let content = line.clone().map_or(&[][..], |line| chunk.bytes[line].trim_ascii_start());
-            let first_cell = || content.split(u8::is_ascii_whitespace).next();
-            let separates =
-                content.is_empty() || (content[0] == b'-' && first_cell() == Some(DOCUMENT_START));
-            if let Some(line) = line.clone().filter(|_| !separates) {
-                let (first_line, sentence) = open.get_or_insert((count, line.clone()));
-                sentence.end = line.end;
-                chunk.check_size(*first_line, sentence.len())?;
-                has_words |= self.syntax != CONLLU || content[0] != b'#';
+            if let Some(line) = &line {
+                // Line ends and the separating line count too. A block that was cut at the limit, for want of
+                // such a line, is then always refused, and never taken for a whole sentence.
+                let (first_line, start) = open.as_ref().map_or((count, line.start), |it| (it.0, it.1.start));
+                chunk.check_size(first_line, lines::after_line_end(chunk.bytes, line.end) - start)?;
+            }
+            if let Some(line) = line.clone().filter(|line| !separates(&chunk.bytes[line.clone()])) {
+                open.get_or_insert((count, line.clone())).1.end = line.end;
+                has_words |= self.syntax != CONLLU || !chunk.bytes[line].trim_ascii_start().starts_with(b"#");
             } else if let Some((first_line, sentence)) =
                 open.take().filter(|_| std::mem::take(&mut has_words))
             {

@@ -71,7 +71,9 @@ impl Job {
     pub fn read_path(&self, path: &str, target: usize) -> Result<(Vec<Row>, InputLayout)> {
         let mut input = self.open(path)?;
         let (mut rows, mut line, mut sampled) = (Vec::new(), 0, Vec::new());
-        input.sample(3, |record| sampled.push(Row::new(record, 0).cells))?;
+        // A sample parses all of a small file at once, and so would hide an error that small blocks miss.
+        let sample_size = if target < 50 { 0 } else { 3 };
+        input.sample(sample_size, |record| sampled.push(Row::new(record, 0).cells))?;
         while let Some(block) = input.next_block(target)? {
             line = block.first_line().unwrap_or(line);
             let parsed = block.records(|record| {
@@ -80,7 +82,7 @@ impl Job {
             });
             line += parsed.map_err(|error| error.locate(path, line))?;
         }
-        assert!(rows.iter().take(3).map(|row| &row.cells).eq(&sampled));
+        assert!(rows.iter().take(sample_size).map(|row| &row.cells).eq(&sampled));
         let (layout, stored) = (input.layout(), std::fs::read(path).unwrap());
         let fingerprint = input.finish()?;
         assert_eq!(fingerprint.bytes, stored.len() as u64);

@@ -37,8 +37,10 @@ pub(super) fn array_records(keys: &KeyPaths, chunk: &BlockText, visit: Visit) ->
         let end = element_end(bytes, at).unwrap_or(bytes.len());
         let start = end - bytes[at..end].trim_ascii_start().len();
         let raw = bytes[start..end].trim_ascii_end();
-        line += lines::count(&bytes[at..start]);
-        chunk.check_size(line, end - at)?;
+        line += lines::count(chunk.within_limit(at..start));
+        // A block cannot end in the spaces after the array, so they count as part of its last element.
+        let rest = if bytes.get(end) == Some(&b']') { &bytes[end + 1..] } else { &[] };
+        chunk.check_size(line, end - at + rest.len() - rest.trim_ascii_start().len())?;
         let broken = |message: &str| Err(BlockError::At { line, message: message.to_owned() });
         let closes = match bytes.get(end) {
             Some(b',') => false,
@@ -128,7 +130,8 @@ fn nests_too_deep(value: &str) -> bool {
             match byte {
                 b'[' | b'{' => depth += 1,
                 b',' => {}
-                _ => depth -= 1,
+                // A damaged record may close more than it opens.
+                _ => depth = depth.saturating_sub(1),
             }
             depth > MAX_NESTING
         })

@@ -83,7 +83,9 @@ impl TableParser {
         while at < chunk.bytes.len() {
             let row = self.dialect.split(&chunk.bytes[at..], &mut spans);
             let raw = &chunk.bytes[at..at + row.len];
-            chunk.check_size(line, row.len).map_err(|error| blame_open_quote(error, row.lines))?;
+            chunk
+                .check_size(line, row.len)
+                .map_err(|error| blame_open_quote(error, chunk.within_limit(at..at + row.len)))?;
             let flaw = row.flaw.map(|flaw| self.judge(flaw, line, raw)).transpose()?.flatten();
             let empty = raw.is_empty()
                 || spans.is_empty()
@@ -205,9 +207,9 @@ impl TableParser {
 }
 
 /// A row that is too long and spans lines is most often a quote left open.
-fn blame_open_quote(mut error: BlockError, lines: u64) -> BlockError {
+fn blame_open_quote(mut error: BlockError, row: &[u8]) -> BlockError {
     if let BlockError::At { message, .. } = &mut error
-        && lines > 1
+        && super::lines::count(row) > 0
     {
         message.push_str(". If a quote opens here and is never closed, close it or add --quote none");
     }

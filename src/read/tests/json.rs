@@ -68,6 +68,13 @@ fn half_a_surrogate_pair_is_named() {
     file("a.jsonl").rejects(lines, 2, "\\ud83d is half of a surrogate pair");
 }
 
+#[test]
+fn blank_lines_past_the_limit_are_placed_alike_in_any_block() {
+    // Opening a file parses its start as one block, so the blank lines must come later.
+    let array = format!("[{}{}{{}}]", r#"{"text":"a"},"#.repeat(6000), "\n".repeat(40));
+    file("a.json").with(|o| o.max_record_bytes = 24).fails(array, &["line 25:", "--max-record-size"]);
+}
+
 proptest! {
     #![proptest_config(crate::testing::seeded(100))]
 
