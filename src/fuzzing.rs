@@ -10,7 +10,7 @@ pub fn check(target: &str, input: &[u8]) {
         "json" => crate::read::fuzz::json(input),
         "conll" => crate::annotate::fuzz::conll(input),
         "clean" => crate::text::clean::fuzz::clean(input),
-        "replace" => crate::text::clean::fuzz::replace(input),
+        "replace" => crate::text::fuzz::replace(input),
         "pattern" => crate::text::tokenize::fuzz::pattern(input),
         "rules" => crate::text::tokenize::fuzz::rules(input),
         "subword" => crate::text::subword::fuzz::subword(input),

@@ -19,7 +19,7 @@ const CRATE_SEARCHES: usize = 100;
 pub(crate) struct LinearRegex {
     pub regex: Regex,
     automaton: NFA,
-    crate_searches: usize,
+    pub crate_searches: usize,
 }
 
 impl LinearRegex {
@@ -126,14 +126,8 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::testing::seeded;
-
-    fn matches(pattern: &str, text: &str, crate_searches: usize) -> Vec<Range<usize>> {
-        let regex = LinearRegex { crate_searches, ..LinearRegex::new(Regex::new(pattern).unwrap()).unwrap() };
-        let mut found = Vec::new();
-        regex.for_each_match(text, |range| found.push(range));
-        found
-    }
+    use crate::testing::{add_to_corpus, seeded};
+    use crate::text::fuzz::compare_matches;
 
     fn pattern() -> impl Strategy<Value = String> {
         let atoms =
@@ -153,15 +147,18 @@ mod tests {
 
         #[test]
         fn the_matches_are_those_of_the_crate(pattern in pattern(), text in "[abé \n]{0,90}", searches in 0..3usize) {
-            let expected: Vec<_> = Regex::new(&pattern).unwrap().find_iter(&text).map(|it| it.range()).collect();
-            prop_assert_eq!(matches(&pattern, &text, searches), expected);
+            add_to_corpus("replace", &[searches as u8], &[&pattern, &text]);
+            compare_matches(&Regex::new(&pattern).unwrap(), searches, &[text]);
         }
     }
 
     /// The crate alone would read half a million million bytes.
     #[test]
     fn a_regex_that_reads_past_each_of_a_million_matches_finishes() {
-        let found = matches(".*[^A-Z]|[A-Z]", &"A".repeat(1_000_000), 2);
+        let regex = LinearRegex::new(Regex::new(".*[^A-Z]|[A-Z]").unwrap()).unwrap();
+        let mut found = Vec::new();
+        LinearRegex { crate_searches: 2, ..regex }
+            .for_each_match(&"A".repeat(1_000_000), |it| found.push(it));
         assert!(found.into_iter().eq((0..1_000_000).map(|at| at..at + 1)));
     }
 }

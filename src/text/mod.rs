@@ -1,6 +1,8 @@
 //! Text stages: cleaning, tokens and sentences.
 
 pub(crate) mod clean;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) mod fuzz;
 mod linear_regex;
 pub(crate) mod mask;
 pub(crate) mod subword;

@@ -1,8 +1,6 @@
-//! Fuzz targets for cleaning and masking.
+//! The fuzz target for cleaning and masking.
 
 use std::sync::LazyLock;
-
-use regex::{NoExpand, Regex};
 
 use super::{CleanCounts, Cleaner, debris, fasttext_text};
 use crate::fuzz_input::{Choices, texts};
@@ -47,22 +45,4 @@ pub(super) fn check_cleaning(reused: &mut Cleaner, steps: &[CleanStep], text: &s
     }
     let plain = text.replace(is_control, " ");
     assert_eq!(Cleaner::new(&[Controls]).clean(text, &mut counts), plain);
-}
-
-/// `--replace` against the `regex` crate. The first part is the pattern, and the others are texts.
-pub(crate) fn replace(input: &[u8]) {
-    let texts = texts(Choices::split(input).1);
-    // The crate's own limit allows patterns that take seconds to compile.
-    let small = |pattern| regex::RegexBuilder::new(pattern).size_limit(200 << 10).build();
-    let Some(twin): Option<Regex> = small(&texts[0]).ok().filter(|_| !texts[0].is_empty()) else { return };
-    let Ok(replacement) = format!("{}=>$0", texts[0]).parse() else { return };
-    let Ok(rules) = MaskRule::all(&Select { replace: vec![replacement], ..Select::default() }) else {
-        return;
-    };
-    let mut cleaner = Cleaner::new(&[]).masking(&rules);
-    for text in &texts[1..] {
-        let mut counts = CleanCounts::default();
-        assert_eq!(cleaner.clean(text, &mut counts), twin.replace_all(text, NoExpand("$0")));
-        assert_eq!(counts.masked, twin.find_iter(text).count() as u64);
-    }
 }
