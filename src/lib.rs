@@ -1,4 +1,4 @@
-//! Shardwright compiles text corpora into sharded, length-bucketed Parquet or MindRecord files.
+//! Shardwright compiles text corpora into sharded, length-bucketed Parquet, MindRecord or Megatron files.
 //!
 //! Describe a job as a [`Recipe`], run it with [`compile`], and read the result as a [`Dataset`], whose
 //! [`Encoder`] turns new text into the same ids.

@@ -3,7 +3,10 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use serde_json::json;
+
 use super::terminal::{attend, is_closed_pipe, print, tell, tell_remarks};
+use crate::pipeline::Appended;
 use crate::recipe::{Flags, Size};
 use crate::report::{append_outcome, summary, summary_json};
 use crate::{Dataset, Recipe, Result, RunOptions, compile, pipeline};
@@ -31,7 +34,7 @@ pub(super) struct JobArgs {
     /// Files, folders or globs; - is standard input. A bare path belongs to train
     #[arg(value_name = "[SPLIT=]PATH")]
     inputs: Vec<String>,
-    /// Start from this recipe; inputs and flags override it
+    /// Start from this TOML file of settings, such as `init` prints; inputs and flags override it
     #[arg(long, value_name = "FILE", conflicts_with = "preset")]
     recipe: Option<PathBuf>,
     /// Start from a built-in recipe
@@ -141,7 +144,7 @@ impl Args {
         }
         if append {
             let appended = attend(options, quiet, |options| pipeline::append(&recipe, &self.out, options))?;
-            print_summary(&appended.dataset, &append_outcome(&appended), json, quiet);
+            print_summary(&appended.dataset, Some(&appended), json, quiet);
             // The run has told its own warnings, and the hints are those of the first compile.
             if appended.dataset.manifest().appends.is_empty() && appended.files > 0 {
                 tell_remarks(&appended.dataset, quiet);
@@ -153,7 +156,7 @@ impl Args {
             tell("timeline", &timed.timeline(start).to_string());
         }
         if timings > 0 {
-            tell("timings", &serde_json::json!(timed.seconds()).to_string());
+            tell("timings", &json!(timed.seconds()).to_string());
         }
         Ok(())
     }
@@ -161,14 +164,16 @@ impl Args {
 
 /// Prints the summary of a new dataset, then its warnings and hints.
 pub(super) fn report(dataset: &Dataset, json: bool, quiet: bool) {
-    print_summary(dataset, "", json, quiet);
+    print_summary(dataset, None, json, quiet);
     tell_remarks(dataset, quiet);
 }
 
-fn print_summary(dataset: &Dataset, ending: &str, json: bool, quiet: bool) {
+fn print_summary(dataset: &Dataset, appended: Option<&Appended>, json: bool, quiet: bool) {
+    let added =
+        appended.map(|it| json!({"files": it.files, "rows": it.rows, "skipped_files": it.skipped.count}));
     let printed = match (json, quiet) {
-        (true, _) => summary_json(dataset).and_then(|json| print(&json)),
-        (false, false) => print(&(summary(dataset) + ending)),
+        (true, _) => summary_json(dataset, added).and_then(|json| print(&json)),
+        (false, false) => print(&(summary(dataset) + &appended.map(append_outcome).unwrap_or_default())),
         (false, true) => Ok(()),
     };
     if let Err(error) = printed

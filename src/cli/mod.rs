@@ -27,7 +27,7 @@ use clap::{Parser, Subcommand};
 use crate::report::printable;
 use crate::{Error, Result};
 
-/// Compiles text corpora into sharded, length-bucketed Parquet or MindRecord files.
+/// Compiles text corpora into sharded, length-bucketed Parquet, MindRecord or Megatron files.
 #[derive(Parser)]
 #[command(
     name = "shardwright",

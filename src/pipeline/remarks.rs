@@ -13,7 +13,7 @@ use crate::engine::Plan;
 use crate::fields::AnyTokenizer;
 use crate::read::is_label_name;
 use crate::recipe::shell::quoted;
-use crate::recipe::{Edges, Field, InputFormat, Packing};
+use crate::recipe::{Edges, Field, InputFormat, Packing, word_for};
 use crate::text::mask::MaskRule;
 
 fn rows(count: u64) -> String {
@@ -120,8 +120,11 @@ pub(crate) fn keep_news(added: &mut Manifest, previous: &Manifest) {
     for (name, split) in added.splits.iter().filter(|(_, split)| split.rows.written == 0) {
         let files = added.sources.iter().filter(|source| source.split == *name);
         let files: Vec<_> = files.map(|source| source.path.clone()).collect();
-        let warning =
-            format!("{} of the {} records in {}", no_rows(name), split.rows.read, some_names(&files));
+        let records = if split.rows.read == 1 { "record" } else { "records" };
+        let causes =
+            split.dropped.iter().map(|(code, count)| format!("; {count} dropped as {}", word_for(code)));
+        let (read, names, causes) = (split.rows.read, some_names(&files), causes.collect::<String>());
+        let warning = format!("{} of the {read} {records} in {names}{causes}", no_rows(name));
         added.warnings.extend((!files.is_empty()).then_some(warning));
     }
     added.splits.retain(|name, split| split.rows.read > 0 || fed.contains(name));
@@ -290,13 +293,18 @@ pub(crate) fn add_model_remarks(manifest: &mut Manifest, plan: &Plan, lengths: &
         }),
         None => (longer_than(most) > 0).then(|| {
             let count = rows(longer_than(most));
-            format!("{count} went past the {most} tokens that the model takes; --max-tokens {most} would cut them")
+            let remedy = match plan.recipe.text_fields().any(|text| text.eos == Some(true)) {
+                true => format!("--pack {most}, here or in `convert`, would divide them and lose nothing"),
+                false => format!("--max-tokens {most} would cut them"),
+            };
+            format!("{count} went past the {most} tokens that the model takes; {remedy}")
         }),
     }));
     let pad = plan.recipe.buckets.pad_id.unwrap_or(0);
     if let Some(token) = pieces.token(pad).filter(|_| pieces.pad_id().is_none()) {
         manifest.hints.push(format!(
-            "the tokenizer has no padding token, so the pad id is {pad}, which is also {token:?}; make masks from `length`"
+            "the tokenizer has no padding token, so the pad id is {pad}, which is also {token:?}. The loader allows for \
+             that; if you make masks yourself, make them from `length`"
         ));
     }
 }

@@ -37,12 +37,13 @@ pub(super) fn shards(manifest: &Manifest) -> String {
     format!("{}, {}{order}", counted(manifest.shards.len() as u64, &noun), size(bytes))
 }
 
-/// The manifest without its lists of files, and so without its digest.
-pub(crate) fn summary_json(dataset: &Dataset) -> Result<String> {
+/// The manifest without its lists of files, and so without its digest. An append says what it has `added`.
+pub(crate) fn summary_json(dataset: &Dataset, added: Option<Value>) -> Result<String> {
     let mut summary =
         serde_json::to_value(dataset.manifest()).map_err(|error| Error::Internal(error.to_string()))?;
     if let Value::Object(keys) = &mut summary {
         keys.retain(|key, _| !["shards", "files", "digest"].contains(&key.as_str()));
+        keys.extend(added.map(|added| ("added".to_owned(), added)));
     }
     pretty_json(&summary)
 }
@@ -123,6 +124,7 @@ pub(super) fn ledger(manifest: &Manifest) -> Vec<Vec<String>> {
 }
 
 fn buckets(manifest: &Manifest) -> String {
+    let name = |length: u32| if length == 0 { "unpadded".into() } else { length.to_string() };
     let splits = manifest.splits_in_order();
     let heading = splits.iter().flat_map(|(name, _)| [format!("{name} rows"), "padding".into()]);
     let mut rows = vec![["bucket".to_owned()].into_iter().chain(heading).collect()];
@@ -147,9 +149,7 @@ fn buckets(manifest: &Manifest) -> String {
                 [grouped(count), percent(padding, ids.saturating_add(padding))]
             }
         });
-        rows.push(
-            [length.map_or("all".into(), |length| length.to_string())].into_iter().chain(cells).collect(),
-        );
+        rows.push([length.map_or("all".into(), name)].into_iter().chain(cells).collect());
     }
     table(&rows)
 }

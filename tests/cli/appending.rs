@@ -515,3 +515,15 @@ fn linking_again_does_not_undo_an_append() {
         site.run(command).succeeds();
     }
 }
+
+#[test]
+fn json_tells_what_this_run_has_added() {
+    let site = site(2);
+    let added = |args: &str| {
+        let summary = append(&site, &format!("{args} --json")).succeeds().stdout;
+        serde_json::from_str::<Value>(&summary).unwrap()["added"].take()
+    };
+    assert_eq!(added(&format!("0.csv {WORDS}"))["files"], 1);
+    assert_eq!(added("0.csv 1.csv")["skipped_files"], 1);
+    assert_eq!(added("0.csv 1.csv"), json!({"files": 0, "rows": 0, "skipped_files": 2}));
+}

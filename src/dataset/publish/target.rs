@@ -103,7 +103,7 @@ impl Target {
         }
         if !self.overwrite {
             return Err(self.refusal(
-                "already holds a dataset; pass --overwrite to replace it, or --append to add to it",
+                "already holds a dataset; pass --overwrite to replace it, or add to it with `compile --append`",
             ));
         }
         if let Some(input) = self.input_inside() {
