@@ -2,7 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
-use std::{fs, io};
+use std::{env, fs, io};
 
 fn add(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
     if !path.is_dir() {
@@ -16,7 +16,17 @@ fn add(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
     entries.iter().try_for_each(|entry| add(entry, hasher))
 }
 
+/// Windows gives a program's first thread 1 MiB of stack, where other systems give it 8.
+fn ask_for_usual_stack() {
+    let target = |part: &str| env::var(format!("CARGO_CFG_TARGET_{part}")).unwrap_or_default();
+    if target("OS") == "windows" {
+        let flag = if target("ENV") == "msvc" { "/STACK:" } else { "-Wl,--stack," };
+        println!("cargo::rustc-link-arg-bins={flag}{}", 8 << 20);
+    }
+}
+
 fn main() -> io::Result<()> {
+    ask_for_usual_stack();
     let mut hasher = DefaultHasher::new();
     for path in ["src", "Cargo.lock"].map(Path::new).into_iter().filter(|path| path.exists()) {
         println!("cargo::rerun-if-changed={}", path.display());

@@ -1,7 +1,7 @@
 //! `shardwright compile`.
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
@@ -9,6 +9,7 @@ use super::terminal::{attend, is_closed_pipe, print, tell, tell_remarks};
 use crate::pipeline::Appended;
 use crate::recipe::{Flags, Size};
 use crate::report::{append_outcome, summary, summary_json};
+use crate::storage::fs::with_slashes;
 use crate::{Dataset, Recipe, Result, RunOptions, compile, pipeline};
 
 /// Compile text files into a dataset
@@ -95,8 +96,9 @@ impl JobArgs {
 /// What comes before `=` names a split, unless the argument starts as only a path would.
 fn split_and_path(input: &str) -> (&str, &str) {
     let is_path = |start: &str| {
+        let start = with_slashes(start);
         start.contains("://")
-            || start.starts_with('/')
+            || Path::new(&*start).has_root()
             || start.starts_with("./")
             || start.contains('/') && is_there(input)
     };

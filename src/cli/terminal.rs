@@ -7,11 +7,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
-use signal_hook::iterator::Signals;
 
 use crate::error::AtPath;
 use crate::report::printable;
+use crate::storage::fs::catch_stop_signals;
 use crate::sync::lock;
 use crate::{Dataset, Error, Progress, Result, RunOptions};
 
@@ -57,10 +56,9 @@ pub(super) fn signal_status() -> Option<u8> {
 }
 
 fn cancel_on_signal(cancel: Arc<AtomicBool>) -> io::Result<()> {
-    // Catching the signal for a file past its size limit turns it into an ordinary failed write.
-    let mut signals = Signals::new([SIGINT, SIGTERM, SIGXFSZ])?;
+    let wait_for_signal = catch_stop_signals()?;
     std::thread::Builder::new().spawn(move || {
-        if let Some(signal) = signals.forever().find(|signal| *signal != SIGXFSZ) {
+        if let Some(signal) = wait_for_signal() {
             SIGNAL.store(signal as u8, Ordering::SeqCst);
             cancel.store(true, Ordering::SeqCst);
             std::thread::sleep(GRACE);

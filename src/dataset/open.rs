@@ -15,6 +15,7 @@ use crate::ids::Vocabulary;
 use crate::read::{Stamp, stamp};
 use crate::recipe::Recipe;
 use crate::shard::digest;
+use crate::storage::fs::join;
 use crate::storage::{Location, is_url};
 use crate::sync::lock;
 use crate::text::subword::TokenizerFiles;
@@ -87,13 +88,13 @@ impl Dataset {
             path.parent().filter(|_| path.ends_with(FolderLayout::Script.meta_folder())).unwrap_or(path);
         let layouts = [FolderLayout::Partitioned, FolderLayout::Script];
         let found = |layout: FolderLayout| {
-            Ok(Location::of(root.join(layout.meta(MANIFEST)))?.size()?.map(|_| layout))
+            Ok(Location::of(join(root, layout.meta(MANIFEST)))?.size()?.map(|_| layout))
         };
         let layout = layouts.into_iter().find_map(|layout| Result::transpose(found(layout))).transpose()?;
         let layout = layout.ok_or_else(|| {
             Error::dataset(root, "not a Shardwright dataset: _meta/manifest.json is missing")
         })?;
-        let file = root.join(layout.meta(MANIFEST));
+        let file = join(root, layout.meta(MANIFEST));
         let fault = |message: String| Error::dataset(&file, message);
         let json = String::from_utf8(Location::of(&file)?.read()?);
         let json = json.map_err(|error| fault(format!("the manifest is damaged: {error}")))?;
@@ -208,8 +209,13 @@ impl Dataset {
         self.0.layout
     }
 
+    /// The path or URL of one of its files.
+    pub(crate) fn file_path(&self, name: &str) -> PathBuf {
+        join(self.path(), name)
+    }
+
     pub(crate) fn meta_path(&self, name: &str) -> PathBuf {
-        self.path().join(self.layout().meta(name))
+        self.file_path(&self.layout().meta(name))
     }
 
     /// A vocabulary, read once and then shared.
@@ -300,7 +306,7 @@ impl Dataset {
     /// Returns where the file is. In a bucket, one that an append has just committed may not be in place yet.
     pub(crate) fn check_file(&self, file: &FileRecord) -> Result<PathBuf> {
         let check = |name: &str| {
-            let path = self.path().join(name);
+            let path = self.file_path(name);
             let fault = match Location::of(&path)?.size()? {
                 None => "the file is missing".into(),
                 Some(size) if size != file.bytes => {

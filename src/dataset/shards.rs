@@ -10,6 +10,7 @@ use super::publish::outlasting_swap;
 use crate::batch::{Batch, Column, ColumnSpec, Ragged};
 use crate::recipe::{Pad, Recipe, ShardFormat};
 use crate::shard::{ColumnRole, FetchedGroup, RowSelection, ShardListing, ShardReader};
+use crate::storage::fs::join;
 use crate::{Error, Result};
 
 /// A shard of a dataset, whose row groups are those of the manifest.
@@ -52,7 +53,7 @@ impl<'a> OpenShard<'a> {
         columns: &'a [ColumnRecord],
         shard: &ShardRecord,
     ) -> Result<Self> {
-        let (path, format) = (root.join(&shard.file.path), recipe.output.format);
+        let (path, format) = (join(root, &shard.file.path), recipe.output.format);
         let listing = ShardListing {
             columns: columns.iter().map(|column| ColumnSpec::new(&column.name, column.kind)).collect(),
             group_rows: shard.row_groups.as_deref().unwrap_or_default(),
@@ -61,7 +62,7 @@ impl<'a> OpenShard<'a> {
         let open = || ShardReader::open_listed(&path, format, shard.section_checksums.clone(), &listing);
         let reader = outlasting_swap(root, open)?;
         let side = shard.side.as_ref().map(|side| {
-            let path = root.join(&side.file.path);
+            let path = join(root, &side.file.path);
             outlasting_swap(root, || {
                 ShardReader::open_checked(&path, ShardFormat::Parquet, Some(side.section_checksums.clone()))
             })

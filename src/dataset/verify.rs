@@ -101,7 +101,10 @@ impl Dataset {
     }
 
     fn find_strays(&self, folder: &str, listed: &BTreeSet<String>, faults: &mut Vec<Error>) -> Result<()> {
-        let path = self.path().join(folder);
+        let path = self.file_path(folder);
+        // As the manifest spells it, whatever the system.
+        let within =
+            |name: &str| if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") };
         let stray = |path: PathBuf| {
             let is_uncommitted = is_url(&path) && has_append_prefix(&path.to_string_lossy());
             let cause = if is_uncommitted { "; an append is under way, or must be run again" } else { "" };
@@ -111,19 +114,20 @@ impl Dataset {
         let is_harmless = |name: &str| folder.is_empty() && (name.starts_with('.') || name == "lost+found");
         if let Location::Remote(key) = Location::of(&path)? {
             let names = key.files().at(&path)?.into_iter().map(|(name, _)| name);
-            let is_listed = |name: &String| listed.contains(&*Path::new(folder).join(name).to_string_lossy());
+            let is_listed = |name: &String| listed.contains(&within(name));
             faults.extend(
                 names
                     .filter(|name| !is_harmless(name) && !is_listed(name))
-                    .map(|name| stray(path.join(name))),
+                    .map(|name| stray(self.file_path(&within(&name)))),
             );
             return Ok(());
         }
         let mut entries = fs::read_dir(&path).and_then(Iterator::collect::<Result<Vec<_>, _>>).at(&path)?;
         entries.sort_by_key(fs::DirEntry::file_name);
         for entry in entries {
-            let name = Path::new(folder).join(entry.file_name()).to_string_lossy().into_owned();
-            if is_harmless(&name) {
+            let name = within(&entry.file_name().to_string_lossy());
+            // The Finder leaves one in any folder that it shows.
+            if is_harmless(&name) || entry.file_name() == ".DS_Store" {
                 continue;
             }
             if entry.file_type().at(entry.path())?.is_dir() {

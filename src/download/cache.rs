@@ -1,7 +1,7 @@
 //! Downloads into the user's cache. A file there is whole, or it is not there.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use super::transfer::{FileVersion, Transfer};
 use super::{Request, Service};
 use crate::error::{AtPath, Error, Result};
 use crate::progress::Monitor;
-use crate::storage::fs::{Lock, try_lock};
+use crate::storage::fs::{self as disk, Lock};
 
 /// Looks up an environment variable. Tests pass their own.
 pub(crate) type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
@@ -68,9 +68,7 @@ impl Download<'_> {
             fetched = self.transfer(&partial, monitor)?;
         }
         let saved = match fetched {
-            Ok(()) => {
-                accept(&partial.bytes).and_then(|()| fs::rename(&partial.bytes, path).at(path)).map(|()| true)
-            }
+            Ok(()) => accept(&partial.bytes).and_then(|()| disk::rename(&partial.bytes, path)).map(|()| true),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
             Err(error) => return Err(self.failure(error)),
         };
@@ -128,12 +126,14 @@ impl PartialFile {
 
     /// Opens it for appending. Returns how many bytes are kept, and their version if there are any.
     fn open(&self) -> io::Result<(File, u64, Option<FileVersion>)> {
-        let file = OpenOptions::new().create(true).append(true).open(&self.bytes)?;
+        // Windows cannot shorten a file that is opened only for appending.
+        let mut file = OpenOptions::new().create(true).write(true).truncate(false).open(&self.bytes)?;
         let note = fs::read(&self.version).ok().and_then(|note| serde_json::from_slice(&note).ok());
         let version = note.filter(|version: &FileVersion| version.tag.is_some());
         // One byte is always fetched again, since a server refuses a range that starts at the end.
         let kept = if version.is_some() { file.metadata()?.len().saturating_sub(1) } else { 0 };
         file.set_len(kept)?;
+        file.seek(SeekFrom::Start(kept))?;
         Ok((file, kept, version.filter(|_| kept > 0)))
     }
 
@@ -144,10 +144,10 @@ impl PartialFile {
 
 /// Lets one process download while others that want the same file wait.
 fn wait_for_lock(path: &Path, monitor: &Monitor) -> Result<File> {
-    let file = File::create(path).at(path)?;
+    let file = disk::open_lock_file(path).at(path)?;
     loop {
         monitor.check()?;
-        match try_lock(&file) {
+        match disk::try_lock(&file) {
             Lock::Taken | Lock::Unavailable(_) => return Ok(file),
             Lock::HeldByAnother => std::thread::sleep(Duration::from_millis(100)),
         }

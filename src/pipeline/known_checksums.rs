@@ -60,7 +60,8 @@ impl KnownChecksums {
 
     /// `stamp` must have been taken before the file was read.
     pub fn insert(&mut self, path: &str, stamp: &Stamp, checksum: &str) {
-        let is_worth_it = stamp.tells_changes() && (is_url(path) || stamp.bytes >= LEAST_FILE_BYTES);
+        let is_worth_it = stamp.tells_changes()
+            && (is_url(path) || disk::HAS_TIME_OF_CHANGE && stamp.bytes >= LEAST_FILE_BYTES);
         if is_worth_it && !checksum.is_empty() && self.get(path, stamp).is_none_or(|known| known != checksum)
         {
             self.entries.insert(locate(&self.current_folder, path), (stamp.clone(), checksum.to_owned()));

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::dataset::{FolderLayout, MANIFEST};
 use crate::read::{Stamp, stamp};
 use crate::recipe::Recipe;
+use crate::storage::fs::STDIN_PATH;
 use crate::storage::{Concurrency, archive_of, is_unchanged, is_url};
 use crate::{Error, Result};
 
@@ -71,7 +72,8 @@ pub(crate) struct LocalFiles(Vec<WatchedFile>);
 impl LocalFiles {
     pub fn watch(recipe: &Recipe, inputs: Vec<String>) -> Result<Self> {
         // Standard input may be a file too.
-        let inputs = inputs.into_iter().map(|path| if path == "-" { "/dev/stdin".into() } else { path });
+        let inputs =
+            inputs.into_iter().map(|path| STDIN_PATH.filter(|_| path == "-").map_or(path, str::to_owned));
         let paths = inputs.chain(side_files(recipe)).filter(|path| !is_url(path));
         paths.filter_map(|path| WatchedFile::new(&path).transpose()).collect::<Result<_>>().map(Self)
     }

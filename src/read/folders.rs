@@ -9,6 +9,7 @@ use super::path_columns::partition;
 use super::paths::holds_file;
 use super::source::UnpackedInput;
 use crate::error::{AtPath, Error, Result};
+use crate::storage::fs::with_slashes;
 
 /// What Hugging Face's `datasets` writes about a dataset.
 const DESCRIPTIONS: [&str; 3] = ["dataset_info.json", "dataset_infos.json", "dataset_dict.json"];
@@ -57,7 +58,7 @@ fn split_name(path: &str) -> (&str, &str) {
 
 /// Of the `files` that `pattern` expands to, those that hold rows. A file that is named by itself is always read.
 pub(crate) fn data_files<T>(pattern: &str, mut files: Vec<(String, T)>) -> Result<Vec<(String, T)>> {
-    if matches!(&files[..], [(only, _)] if only == pattern) {
+    if matches!(&files[..], [(only, _)] if *only == with_slashes(pattern)) {
         return Ok(files);
     }
     refuse_versioned_table(pattern, files.iter().map(|(path, _)| &path[..]))?;

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use crate::error::{AtPath, Error, Result};
 use crate::progress::Monitor;
+use crate::storage::fs::with_slashes;
 use crate::storage::{Address, Archive, has_archive_name, is_web, open_archive, split_at_archive, stamp};
 
 const WILDCARDS: [char; 3] = ['*', '?', '['];
@@ -23,6 +24,7 @@ pub(crate) fn expand(pattern: &str) -> Result<Vec<String>> {
 pub(crate) fn expand_with_sizes(pattern: &str, monitor: &Monitor) -> Result<Vec<FoundFile>> {
     // A URL with a secret must be refused before any message repeats a part of it.
     Address::of(pattern)?;
+    let pattern = &*with_slashes(pattern);
     let into_archive = split_at_archive(pattern);
     // A web server may answer for any path at all, so there the name decides.
     let skips_direct = into_archive.is_some() && is_web(pattern);
@@ -189,7 +191,8 @@ fn collect(path: &Path, files: &mut Vec<FoundFile>) -> Result<()> {
     if !found.is_dir() {
         let not_text =
             || Error::input(&path.to_string_lossy(), None, "the name is not UTF-8; rename the file");
-        files.push((path.to_str().ok_or_else(not_text)?.to_owned(), found.is_file().then_some(found.len())));
+        let path = with_slashes(path.to_str().ok_or_else(not_text)?);
+        files.push((path.into_owned(), found.is_file().then_some(found.len())));
         return Ok(());
     }
     for entry in fs::read_dir(path).at(path)? {

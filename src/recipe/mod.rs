@@ -46,6 +46,7 @@ pub(crate) use units::{Percent, RejectLimit, Size, word_for};
 pub(crate) use validate::are_class_names;
 pub(crate) use vectors::{Missing, VectorsSpec};
 
+use crate::storage::fs::with_slashes;
 use crate::{Error, Result};
 
 const VERSION: u32 = 1;
@@ -202,7 +203,7 @@ impl Recipe {
     /// Adds a file, folder or glob to a split.
     #[must_use]
     pub fn with_input(mut self, split: &str, path: &str) -> Self {
-        self.inputs.splits.entry(split.to_owned()).or_default().push(path.to_owned());
+        self.inputs.splits.entry(split.to_owned()).or_default().push(with_slashes(path).into_owned());
         self
     }
 

@@ -2,6 +2,7 @@
 
 use crate::Dataset;
 use crate::recipe::shell::quoted;
+use crate::storage::fs::with_slashes;
 
 /// More shards than this are listed by the shell.
 const SHARDS_SHOWN: usize = 8;
@@ -12,7 +13,7 @@ pub(super) fn usage(dataset: &Dataset) -> Vec<String> {
     let Some(first) = manifest.shards.first().filter(|_| manifest.recipe.is_megatron()) else {
         return Vec::new();
     };
-    let path = |name: &str| dataset.path().join(name).to_string_lossy().into_owned();
+    let path = |name: &str| with_slashes(&dataset.file_path(name).to_string_lossy()).into_owned();
     let mut lines = Vec::new();
     for split in dataset.splits() {
         let shards = manifest.shards.iter().filter(|shard| shard.split == split);

@@ -6,12 +6,12 @@ use std::collections::binary_heap::PeekMut;
 use std::fs::File;
 use std::io::{self, Write};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::error::AtPath;
+use crate::storage::fs::read_exact_at;
 use crate::{Error, Result};
 
 pub(crate) type Entry = [u64; 4];
@@ -24,7 +24,7 @@ const MAX_READ: usize = 1 << 13;
 /// Reads the entries with these numbers from a file of entries.
 pub(super) fn read_entries(file: &File, numbers: Range<u64>) -> io::Result<Vec<Entry>> {
     let mut entries = vec![Entry::default(); (numbers.end - numbers.start) as usize];
-    file.read_exact_at(bytemuck::cast_slice_mut(&mut entries), numbers.start * ENTRY_BYTES as u64)?;
+    read_exact_at(file, bytemuck::cast_slice_mut(&mut entries), numbers.start * ENTRY_BYTES as u64)?;
     Ok(entries)
 }
 

@@ -1,14 +1,14 @@
 //! Where readers get their bytes. They ask for ranges and nothing else.
 
 use std::fs::File;
+use std::io::ErrorKind;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
-use rustix::buffer::spare_capacity;
-use rustix::io::{pread, retry_on_intr};
 
 use crate::error::{AtPath, Error, Result};
+use crate::storage::fs::read_new_at;
 use crate::storage::{Location, Object};
 
 /// The bytes of one shard file.
@@ -73,19 +73,12 @@ impl ByteSource {
         let count = usize::try_from(length).ok().filter(|_| inside);
         let count = count.ok_or_else(|| self.damaged("it is cut short"))?;
         match &self.medium {
-            Medium::File(file) => {
-                // The standard library would need it zeroed first.
-                let mut bytes = Vec::with_capacity(count);
-                while bytes.len() < count {
-                    let at = offset + bytes.len() as u64;
-                    let read = retry_on_intr(|| pread(file, spare_capacity(&mut bytes), at));
-                    if read.map_err(std::io::Error::from).at(&self.path)? == 0 {
-                        return Err(self.damaged("it is cut short"));
-                    }
+            Medium::File(file) => match read_new_at(file, count, offset) {
+                Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
+                    Err(self.damaged("it is cut short"))
                 }
-                bytes.truncate(count);
-                Ok(bytes.into())
-            }
+                read => read.map(Bytes::from).at(&self.path),
+            },
             Medium::Object(object) => object.read(offset..offset + length).at(&self.path),
         }
     }

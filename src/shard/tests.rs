@@ -1,7 +1,6 @@
 //! Both formats through the interface they share.
 
 use std::fs::{self, File};
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -12,6 +11,7 @@ use super::*;
 use crate::Error;
 use crate::batch::{Batch, BatchSlice, Column, ColumnSpec, ColumnType, Ragged};
 use crate::recipe::{Compression, ShardFormat};
+use crate::storage::fs::write_all_at;
 
 const VARIANTS: [(ShardFormat, Compression); 4] = [
     (ShardFormat::Parquet, Compression::None),
@@ -151,10 +151,10 @@ fn damage_is_never_a_panic() {
             (0..bytes.len()).filter(|&at| bytes[at.saturating_sub(8)..=at].iter().any(|&byte| byte != 0))
         {
             for wrong in [0xff, bytes[at] ^ 1 << random.below(8)] {
-                file.write_at(&[wrong], at as u64).unwrap();
+                write_all_at(&file, &[wrong], at as u64).unwrap();
                 refused += usize::from(read(&path, format).is_err());
             }
-            file.write_at(&bytes[at..=at], at as u64).unwrap();
+            write_all_at(&file, &bytes[at..=at], at as u64).unwrap();
         }
         assert!(refused > 500, "{refused}");
         for size in [bytes.len() - 1, bytes.len() / 2, 7, 0] {
@@ -177,11 +177,11 @@ fn with_checksums_no_flipped_bit_changes_a_row() {
         // No reader looks at the magic number that starts a Parquet file.
         let skipped = if format == ShardFormat::Parquet { 4 } else { 0 };
         for at in (skipped..bytes.len()).filter(|&at| bytes[at] != 0) {
-            file.write_at(&[bytes[at] ^ 1 << random.below(8)], at as u64).unwrap();
+            write_all_at(&file, &[bytes[at] ^ 1 << random.below(8)], at as u64).unwrap();
             let reader = ShardReader::open_checked(&path, format, Some(written.checksums.clone()));
             let rows = reader.and_then(|reader| read_all(&reader));
             assert!(matches!(rows, Err(Error::Dataset { .. })), "byte {at} of {format:?} {compression:?}");
-            file.write_at(&bytes[at..=at], at as u64).unwrap();
+            write_all_at(&file, &bytes[at..=at], at as u64).unwrap();
         }
     }
 }

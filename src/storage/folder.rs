@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::ops::Range;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -106,7 +105,7 @@ impl Folder {
     pub fn version(&self, name: &str) -> Result<Option<String>> {
         let version = match self {
             Self::Local(path) => fs::metadata(path.join(name))
-                .map(|found| format!("{} {}.{:09}", found.len(), found.mtime(), found.mtime_nsec())),
+                .map(|found| format!("{} {}", found.len(), disk::time_of_writing(&found))),
             Self::Remote(prefix) => {
                 Object::open(&prefix.join(name)).map(|found| object_version(found.size(), found.version()))
             }

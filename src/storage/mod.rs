@@ -29,6 +29,7 @@ use block_cache::BlockCache;
 pub(crate) use codec::{Codec, Decompressed};
 pub(crate) use concurrent::Concurrency;
 pub(crate) use folder::{Folder, OpenedFile, Versions};
+pub(crate) use fs::is_url;
 pub(crate) use ranges::{Ranges, Window};
 pub(crate) use s3::{Claim, Contents, Object, S3Path, SharedClaim, staging_folder};
 pub(crate) use stamp::{Stamp, archive_of, is_unchanged, stamp};
@@ -85,13 +86,6 @@ impl Location {
             Self::Remote(object) => result.at(object.url()),
         }
     }
-}
-
-/// Whether the path starts with a scheme, as `s3://` and `https://` do.
-pub(crate) fn is_url(path: impl AsRef<Path>) -> bool {
-    path.as_ref().to_string_lossy().split_once("://").is_some_and(|(scheme, _)| {
-        scheme.len() > 1 && scheme.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'+')
-    })
 }
 
 /// Whether a URL's query carries a signature or a token.

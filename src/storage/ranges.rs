@@ -3,8 +3,9 @@
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
+
+use super::fs::read_exact_at;
 
 pub(crate) trait Ranges: Send + Sync {
     fn size(&self) -> io::Result<u64>;
@@ -19,7 +20,7 @@ impl Ranges for File {
     }
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        self.read_exact_at(buffer, offset)
+        read_exact_at(self, buffer, offset)
     }
 }
 

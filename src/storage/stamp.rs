@@ -1,11 +1,10 @@
 //! The state of a file between two readings.
 
 use std::fs::{self, Metadata};
-use std::io::ErrorKind;
-use std::os::unix::fs::MetadataExt;
 
 use serde::{Deserialize, Serialize};
 
+use super::fs::{may_lead_through_file, times_of_change};
 use super::{StoredFile, archive, is_frame, is_url, split_at_archive};
 use crate::error::{AtPath, Result};
 
@@ -30,15 +29,7 @@ impl Stamp {
     }
 
     pub(super) fn of_file(found: &Metadata) -> Option<Self> {
-        // Programs can set the time of modification back, but not the time of change.
-        let version = format!(
-            "{}.{:09} {}.{:09}",
-            found.mtime(),
-            found.mtime_nsec(),
-            found.ctime(),
-            found.ctime_nsec()
-        );
-        found.is_file().then_some(Self { bytes: found.len(), version })
+        found.is_file().then(|| Self { bytes: found.len(), version: times_of_change(found) })
     }
 
     /// None if the archive is a stream.
@@ -58,7 +49,7 @@ pub(crate) fn stamp(path: &str) -> Result<Option<Stamp>> {
     if !is_url(path) && path != "-" {
         // Opening a named pipe would wait for its writer.
         match fs::metadata(path) {
-            Err(error) if error.kind() == ErrorKind::NotADirectory => {}
+            Err(error) if may_lead_through_file(&error) => {}
             found => return found.map(|found| Stamp::of_file(&found)).at(path),
         }
     }

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::sync::Arc;
 
+use super::fs::{may_lead_through_file, read_in_sequence};
 use super::{BlockCache, Object, Ranges, S3Path, Stamp, Window, archive, is_signed_query, is_url};
 use crate::download::hub::DatasetPath;
 use crate::download::{WebFile, network_failure};
@@ -96,7 +97,7 @@ impl StoredFile {
         if !is_url(path) {
             // The usual file costs no search for an archive above it.
             match Self::open_outside_archives(path) {
-                Err(Error::Io { error, .. }) if error.kind() == ErrorKind::NotADirectory => {}
+                Err(Error::Io { error, .. }) if may_lead_through_file(&error) => {}
                 opened => return opened,
             }
         }
@@ -125,7 +126,7 @@ impl StoredFile {
     fn of_file(file: File) -> io::Result<Self> {
         let (stamp, file) = (Stamp::of_file(&file.metadata()?), Arc::new(file));
         let ranges = stamp.is_some().then(|| file.clone() as _);
-        Ok(Self { stream: Box::new(file), ranges, stamp })
+        Ok(Self { stream: Box::new(read_in_sequence(file)), ranges, stamp })
     }
 
     fn of_object(object: Object) -> Self {

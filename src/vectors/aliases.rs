@@ -99,7 +99,7 @@ mod tests {
         let env = |name: &str| (name == "SHARDWRIGHT_CACHE").then(|| cache.path().display().to_string());
         let fetch =
             || Alias::named("charngram.100d").unwrap().fetch(&env, &Monitor::unattended(), |_| Ok(()));
-        let path = cache.path().join("vectors/jmt_pre-trained_embeddings.tar.gz");
+        let path = cache.path().join("vectors").join("jmt_pre-trained_embeddings.tar.gz");
         let message = fetch().unwrap_err().to_string();
         assert!(message.contains("has moved it") && message.ends_with(path.to_str().unwrap()), "{message}");
         std::fs::create_dir(cache.path().join("vectors")).unwrap();

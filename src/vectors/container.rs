@@ -5,6 +5,7 @@ use std::path::Path;
 
 use crate::error::{Error, Result};
 use crate::progress::Monitor;
+use crate::storage::fs::with_slashes;
 use crate::storage::{Archive, Decompressed, StoredFile};
 
 const BUFFER: usize = 1 << 18;
@@ -28,7 +29,7 @@ impl Container {
             return Err(Error::input(source, None, "vectors are read more than once; save them to a file"));
         }
         let member = whole.strip_prefix(path).ok().and_then(Path::to_str).filter(|rest| !rest.is_empty());
-        Self::at(source, path, member, monitor).map(Some)
+        Self::at(source, path, member.map(with_slashes).as_deref(), monitor).map(Some)
     }
 
     pub fn at(name: &str, path: &Path, member: Option<&str>, monitor: &Monitor) -> Result<Self> {

@@ -2,12 +2,12 @@
 
 use std::fs;
 use std::io::Write;
-use std::os::unix::fs::symlink;
-use std::process::{Child, Command, Stdio};
+use std::path::PathBuf;
+use std::process::{Child, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use crate::common::{Files, PROGRAM, Run, Site};
+use crate::common::{Files, Run, Site};
 
 /// A site with two corpora, `old.csv` and `new.csv`.
 fn site() -> Site {
@@ -28,8 +28,26 @@ fn compile(site: &Site, arguments: &str) -> Run {
 }
 
 /// Runs a shell script in a folder of the site, with the program as `$0`.
+#[cfg(unix)]
 fn shell(site: &Site, folder: &str, script: &str) -> Run {
-    Command::new("sh").current_dir(site.path(folder)).args(["-c", script, PROGRAM]).output().unwrap().into()
+    let mut shell = std::process::Command::new("sh");
+    shell.current_dir(site.path(folder)).args(["-c", script, crate::common::PROGRAM]).output().unwrap().into()
+}
+
+/// Where a run on `out` stages its output.
+pub fn staging_folder(site: &Site) -> PathBuf {
+    let is_inside = cfg!(windows) && site.path("out").exists();
+    site.path(if is_inside { "out/.shardwright-staging" } else { ".out.shardwright-staging" })
+}
+
+/// Windows cannot exchange folders. The tests of publishing show that the next run undoes a half-made swap.
+pub fn is_mid_swap(site: &Site) -> bool {
+    cfg!(windows) && site.path("out/.shardwright-staging/plan").exists()
+}
+
+/// The files of `out`, without what a killed run has staged in it.
+pub fn published(site: &Site) -> Files {
+    site.files("out").into_iter().filter(|(path, _)| !path.starts_with(".shardwright-staging")).collect()
 }
 
 /// A run on `out` that has read more than a pipe holds, and waits for the rest of its input.
@@ -38,7 +56,7 @@ fn stalled_run(site: &Site) -> Child {
     let mut child =
         command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     child.stdin.as_mut().unwrap().write_all(corpus(2_000).as_bytes()).unwrap();
-    wait_until("the run stages its output", || site.path(".out.shardwright-staging/new").exists());
+    wait_until("the run stages its output", || staging_folder(site).join("new").exists());
     child
 }
 
@@ -79,17 +97,17 @@ fn kill_at_many_points(overwrite: bool) {
         if overwrite {
             compile(&site, "old.csv --out out").succeeds();
         }
-        let (before, staging) = (site.files("out"), site.path(".out.shardwright-staging"));
+        let (before, staging) = (site.files("out"), staging_folder(&site));
         let mut run =
             site.command(&format!("compile --quiet {arguments}")).stdout(Stdio::null()).spawn().unwrap();
         wait_until("the run begins", || staging.exists() || run.try_wait().unwrap().is_some());
         // The first points lie close together, so that some land however the machine's speed swings.
         sleep(duration * point * point / ((POINTS - 2) * (POINTS - 2)));
         run.kill().unwrap();
-        let was_killed = run.wait().unwrap().code().is_none();
+        let was_killed = !run.wait().unwrap().success();
 
-        let seen = site.files("out");
-        assert!(seen == before || seen == new, "point {point}: {seen:?}");
+        let seen = published(&site);
+        assert!(seen == before || seen == new || is_mid_swap(&site), "point {point}: {seen:?}");
         mid_run += u32::from(was_killed && staging.exists() && seen == before);
         compile(&site, if seen == new { "new.csv --out out --overwrite" } else { arguments }).succeeds();
         assert_eq!(site.files("out"), new);
@@ -109,6 +127,7 @@ fn a_killed_overwrite_leaves_the_old_dataset_or_the_new() {
 }
 
 #[test]
+#[cfg(unix)]
 fn signals_end_a_run_that_waits_for_input() {
     for (signal, status) in [("INT", 130), ("TERM", 143)] {
         let (site, old) = site_with_dataset();
@@ -129,12 +148,13 @@ fn a_second_run_is_refused_until_the_first_is_dead() {
     compile(&site, "new.csv --out ./out/ --overwrite").fails(1, &["another run"]);
     first.kill().unwrap();
     first.wait().unwrap();
-    assert_eq!(site.files("out"), old);
+    assert_eq!(published(&site), old);
     compile(&site, "new.csv --out out --overwrite").succeeds();
     assert_tidy(&site);
 }
 
 #[test]
+#[cfg(unix)]
 fn a_failed_write_keeps_the_old_dataset() {
     let (site, old) = site_with_dataset();
     for format in ["parquet", "mindrecord"] {
@@ -146,10 +166,11 @@ fn a_failed_write_keeps_the_old_dataset() {
 }
 
 #[test]
+#[cfg(unix)]
 fn an_unreadable_input_keeps_the_old_dataset() {
     let (site, old) = site_with_dataset();
     // Permissions do not stop the superuser, but a loop of links does.
-    symlink("loop.csv", site.path("loop.csv")).unwrap();
+    std::os::unix::fs::symlink("loop.csv", site.path("loop.csv")).unwrap();
     let packed = zstd::encode_all(corpus(400).as_bytes(), 1).unwrap();
     fs::write(site.path("cut.csv.zst"), &packed[..packed.len() - 9]).unwrap();
     for input in ["loop.csv", "missing.csv", "cut.csv.zst"] {
@@ -163,7 +184,8 @@ fn an_unreadable_input_keeps_the_old_dataset() {
 fn overwrite_replaces_nothing_but_a_dataset() {
     let (site, _) = site_with_dataset();
     fs::copy(site.path("new.csv"), site.path("out/data/inner.csv")).unwrap();
-    symlink("out/data/inner.csv", site.path("link.csv")).unwrap();
+    #[cfg(unix)]
+    std::os::unix::fs::symlink("out/data/inner.csv", site.path("link.csv")).unwrap();
     let before = site.files(".");
     for (arguments, reason) in [
         ("new.csv --out out", "--overwrite"),
@@ -172,6 +194,9 @@ fn overwrite_replaces_nothing_but_a_dataset() {
         ("out/data/inner.csv --out out --overwrite", "holds the input"),
         ("out/d*/*.csv --out out --overwrite", "holds the input"),
         ("o*/data/*.csv --out out --overwrite", "holds the input"),
+        #[cfg(windows)]
+        (r"OUT\Data\inner.csv --out out --overwrite", "holds the input"),
+        #[cfg(unix)]
         ("link.csv --out out --overwrite", "holds the input"),
     ] {
         compile(&site, arguments).fails(1, &[reason]);
@@ -180,6 +205,7 @@ fn overwrite_replaces_nothing_but_a_dataset() {
 }
 
 #[test]
+#[cfg(unix)]
 fn the_current_folder_can_be_the_output() {
     let site = site();
     fs::create_dir(site.path("out")).unwrap();

@@ -1,7 +1,7 @@
 //! Damaged shards and changed manifests are errors, never other data. Older manifests say the same as new ones.
 
 use std::fs::{self, File};
-use std::os::unix::fs::FileExt;
+use std::io::{Seek, SeekFrom, Write};
 
 use serde_json::{Value, json};
 use shardwright::{Batch, Dataset, LoaderOptions};
@@ -10,6 +10,10 @@ use crate::common::{Compiled, Site, assert_holds};
 use crate::decode::WORDS;
 
 const MANIFEST: &str = "_meta/manifest.json";
+
+fn set_byte(mut file: &File, at: usize, byte: u8) {
+    file.seek(SeekFrom::Start(at as u64)).and_then(|_| file.write_all(&[byte])).unwrap();
+}
 
 fn site(rows: usize) -> Site {
     let row = |row: usize| format!("{},Row w{row} {}\n", row % 3, "x y ".repeat(row % 9));
@@ -58,10 +62,10 @@ fn a_flipped_bit_never_gives_other_batches() {
         let file = File::options().write(true).open(out.path.join(name)).unwrap();
         let used: Vec<usize> = (4..whole.len()).filter(|at| whole[*at] != 0).collect();
         for &at in used.iter().step_by(used.len() / 100) {
-            file.write_at(&[whole[at] ^ 1 << (at % 8)], at as u64).unwrap();
+            set_byte(&file, at, whole[at] ^ 1 << (at % 8));
             let error = load(&dataset, &options).expect_err(&format!("byte {at} with {flags:?}"));
             assert_holds(&error.to_string(), &[name]);
-            file.write_at(&whole[at..=at], at as u64).unwrap();
+            set_byte(&file, at, whole[at]);
         }
         assert_eq!(load(&dataset, &options).unwrap(), expected);
     }
@@ -72,7 +76,8 @@ fn a_whole_shard_of_another_dataset_is_not_read() {
     for format in ["parquet", "mindrecord"] {
         let site = Site::with("a.csv", "label,text\n0,a b\n1,b a\n");
         site.write("b.csv", "label,text\n1,a b\n0,b a\n");
-        let [own, other] = ["a", "b"].map(|name| site.compile(&format!("{name}.csv {WORDS} --format {format}")));
+        let [own, other] =
+            ["a", "b"].map(|name| site.compile(&format!("{name}.csv {WORDS} --format {format}")));
         let name = own.manifest["shards"][0]["path"].as_str().unwrap();
         fs::copy(other.path.join(name), own.path.join(name)).unwrap();
         let error = load(&Dataset::open(&own.path).unwrap(), &LoaderOptions::default()).unwrap_err();
@@ -166,7 +171,10 @@ fn absurd_row_groups_are_refused_before_anything_is_sized_by_them() {
 fn a_manifest_of_the_first_release_is_migrated_to_what_a_new_one_says() {
     let site = site(30);
     let token = |id, word, head| format!("{id}\t{word}\t{word}\tX\tY\tA=B\t{head}\tdep\t_\t_\n");
-    site.write("a.conllu", [token(1, "aa", 3), token(2, "b", 1), token(3, "a", 0), "\n".into(), token(1, "b", 0)].concat());
+    site.write(
+        "a.conllu",
+        [token(1, "aa", 3), token(2, "b", 1), token(3, "a", 0), "\n".into(), token(1, "b", 0)].concat(),
+    );
     let spans = json!({"text": "in New York", "entities": [[3, 11, "LOC"]], "spans": {"sc": [[3, 11, "A"]]}, "cats": {"x": 1}});
     site.write("a.jsonl", format!("{spans}\n"));
     for arguments in [
@@ -180,8 +188,10 @@ fn a_manifest_of_the_first_release_is_migrated_to_what_a_new_one_says() {
         let folder = out.path.file_name().unwrap().to_str().unwrap();
         let observe = || {
             let mut options = LoaderOptions::default();
-            (options.shuffle, options.max_length, options.pad) = (true, Some(2), Some(shardwright::PadSide::Right));
-            let reports = ["show", "inspect"].map(|command| site.run(&format!("{command} {folder}")).succeeds().stdout);
+            (options.shuffle, options.max_length, options.pad) =
+                (true, Some(2), Some(shardwright::PadSide::Right));
+            let reports =
+                ["show", "inspect"].map(|command| site.run(&format!("{command} {folder}")).succeeds().stdout);
             (load(&Dataset::open(&out.path).unwrap(), &options).unwrap(), reports)
         };
         let new = observe();

@@ -9,18 +9,21 @@ mod converting;
 mod decode;
 mod duplicates;
 mod entities;
-#[cfg(unix)]
 mod faults;
 mod features;
 mod inputs;
+mod integrity;
 mod labels;
 mod layers;
 mod loading;
+#[cfg(unix)]
 mod manual;
 mod masking;
 mod megatron;
 mod mindspore;
 mod model_inputs;
+#[cfg(unix)]
+mod open_files;
 mod packing;
 mod pretraining;
 mod published;
@@ -30,6 +33,7 @@ mod rows;
 mod selecting;
 mod shuffling;
 mod subwords;
+mod systems;
 mod tasks;
 mod verify;
 mod vocabularies;

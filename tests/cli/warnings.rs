@@ -1,11 +1,11 @@
 //! What a run warns of, what `--strict` makes of that, and inputs that change under a run.
 
-use std::fs::{self, File};
+use std::fs;
 use std::sync::{Arc, Once};
 
 use shardwright::{Progress, Recipe, RunOptions, compile};
 
-use crate::common::{Run, Site, assert_holds};
+use crate::common::{Site, assert_holds};
 
 const TABLE: &str = "label,text,id,note\n0,a b c d,x,p q\n1,a b e,y,q\n";
 
@@ -71,11 +71,14 @@ fn strict_publishes_nothing_if_there_is_a_warning() {
 fn a_summary_that_cannot_be_printed_does_not_fail_a_published_run() {
     let site = Site::with("a.csv", TABLE);
     let mut command = site.command("compile a.csv --text text --tokenizer whitespace --out out");
-    let run = Run::from(command.stdout(File::create("/dev/full").unwrap()).output().unwrap()).succeeds();
+    let run =
+        crate::common::Run::from(command.stdout(fs::File::create("/dev/full").unwrap()).output().unwrap())
+            .succeeds();
     assert_holds(&run.stderr, &["warning: the dataset is published"]);
 }
 
 #[test]
+#[cfg(unix)]
 fn a_file_that_changes_behind_standard_input_fails_the_run() {
     let site = Site::with("a.txt", "one more row\n".repeat(600_000));
     let input = std::fs::File::open(site.path("a.txt")).unwrap();

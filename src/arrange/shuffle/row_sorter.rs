@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 use std::fs::File;
-use std::io::{BufReader, BufWriter, Seek};
+use std::io::{self, BufReader, BufWriter, Write};
 use std::mem::take;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -14,7 +14,8 @@ use std::sync::Arc;
 use super::FlatRow;
 use crate::Result;
 use crate::error::AtPath;
-use crate::storage::Window;
+use crate::storage::fs::write_all_at;
+use crate::storage::{Ranges, Window};
 
 const BUFFER_BYTES: usize = 64 << 10;
 
@@ -74,13 +75,13 @@ impl RowSorter {
             Some(file) => file,
             none => none.insert(Arc::new(tempfile::tempfile_in(folder).at(folder)?)),
         };
-        let mut out = BufWriter::with_capacity(BUFFER_BYTES, &**file);
-        let start = out.stream_position().at(folder)?;
+        let start = file.size().at(folder)?;
+        let mut out = BufWriter::with_capacity(BUFFER_BYTES, RunWriter { file, position: start });
         while let Some(row) = rows.next()? {
             row.write(&mut out).at(folder)?;
         }
-        // Asking for the position flushes the buffer.
-        let end = out.stream_position().at(folder)?;
+        out.flush().at(folder)?;
+        let end = out.get_ref().position;
         self.runs.push_back(Window::new(file.clone(), start..end));
         Ok(())
     }
@@ -94,6 +95,24 @@ impl RowSorter {
             heads.extend(FlatRow::read(run).at(&self.folder)?.map(|row| Reverse((row, number))));
         }
         Ok(SortedRows::Merged { runs, heads, folder: self.folder.clone() })
+    }
+}
+
+/// Writes at a position of its own, since the runs that are merged into this one are read from the same file.
+struct RunWriter<'a> {
+    file: &'a File,
+    position: u64,
+}
+
+impl Write for RunWriter<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        write_all_at(self.file, bytes, self.position)?;
+        self.position += bytes.len() as u64;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

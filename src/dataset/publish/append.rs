@@ -47,7 +47,7 @@ impl AppendStaging {
     }
 
     fn begin_remote(out: &Path, prefix: S3Path) -> Result<Option<Self>> {
-        if Location::of(out.join(FolderLayout::Partitioned.meta(MANIFEST)))?.size()?.is_none() {
+        if Location::of(disk::join(out, FolderLayout::Partitioned.meta(MANIFEST)))?.size()?.is_none() {
             return Ok(None);
         }
         let staging = Staging::for_prefix(out, &prefix)?;
@@ -75,7 +75,7 @@ fn require_files(dataset: &Dataset, size: impl Fn(&str) -> Result<Option<u64>>) 
         if size(&file.path)? != Some(file.bytes) || file.path == CARD && dataset.checked(CARD).is_err() {
             let fault =
                 "the file is missing or changed, so nothing was appended; restore it, or compile again";
-            return Err(Error::dataset(dataset.path().join(&file.path), fault));
+            return Err(Error::dataset(dataset.file_path(&file.path), fault));
         }
     }
     Ok(())
@@ -146,7 +146,7 @@ impl BucketAppend {
 
     /// Puts a waiting file in the local folder, unless it is there.
     fn fetch(&self, file: &FileRecord) -> Result<()> {
-        let (local, waiting) = (self.root.join(&file.path), self.out.join(incoming(&file.checksum)));
+        let (local, waiting) = (self.root.join(&file.path), disk::join(&self.out, incoming(&file.checksum)));
         let is_whole = || digest(&local).is_ok_and(|found| found.checksum == file.checksum);
         if is_whole() {
             return Ok(());

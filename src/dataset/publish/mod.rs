@@ -170,8 +170,9 @@ impl Staging {
             return claim.commit().map(|()| Published::default());
         }
         if self.is_repeat {
-            let manifest =
-                |root: &Path| Location::of(root.join(FolderLayout::Partitioned.meta(MANIFEST)))?.read();
+            let manifest = |root: &Path| {
+                Location::of(disk::join(root, FolderLayout::Partitioned.meta(MANIFEST)))?.read()
+            };
             let is_same = manifest(&self.root)? == manifest(&self.target.given)?;
             let refusal = || {
                 Error::dataset(

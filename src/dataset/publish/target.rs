@@ -6,7 +6,6 @@ use std::fs::{self, File};
 use std::io::{BufReader, ErrorKind};
 use std::path::{self, Path, PathBuf};
 
-use rustix::fs::{Access, access};
 use serde::de::IgnoredAny;
 
 use super::workspace;
@@ -50,7 +49,7 @@ impl Target {
             if !target.path.is_dir() {
                 return Err(target.refusal("is a file, not a folder; choose another --out"));
             }
-            access(&target.path, Access::WRITE_OK).map_err(std::io::Error::from).at(out)?;
+            disk::require_writable(&target.path).at(out)?;
         }
         Ok(target)
     }
@@ -136,7 +135,7 @@ impl Target {
 
     /// The first input that is in the folder, or is reached through it.
     fn input_inside(&self) -> Option<&String> {
-        let is_inside = |path: &Path| path.canonicalize().is_ok_and(|real| real.starts_with(&self.path));
+        let is_inside = |path: &Path| disk::canonical(path).is_ok_and(|real| real.starts_with(&self.path));
         // Resolving a path is slow, and many thousands of inputs may share a folder.
         let mut seen = HashSet::new();
         self.inputs.iter().filter(|input| !is_handed_over(input) && !input.contains("://")).find(|input| {
@@ -157,7 +156,7 @@ impl Target {
 
 /// Resolves links, even one whose target is yet to be made. Missing parents are created.
 fn real_path(path: &Path, create: bool) -> std::io::Result<PathBuf> {
-    let missing = match path.canonicalize() {
+    let missing = match disk::canonical(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => error,
         found => return found,
     };
@@ -174,5 +173,5 @@ fn real_path(path: &Path, create: bool) -> std::io::Result<PathBuf> {
         // A dataset is only as durable as the folders above it; where these cannot be synced, nothing helps.
         let _ = disk::sync(&parent);
     }
-    Ok(path.canonicalize().unwrap_or(path))
+    Ok(disk::canonical(&path).unwrap_or(path))
 }

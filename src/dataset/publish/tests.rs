@@ -1,6 +1,7 @@
 //! Publishing under every interruption, and the folders it must refuse.
 
 use std::collections::BTreeMap;
+#[cfg(unix)]
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 
 use tempfile::{TempDir, tempdir};
@@ -105,8 +106,10 @@ impl Start {
         let seen = read(out);
         let whole = seen == *old || seen == dataset("new");
         let none = match self {
-            Self::Absent | Self::Dataset => false,
-            Self::DatasetWithoutExchange => !out.exists(),
+            Self::Absent => false,
+            // Windows always swaps the entries of the folder.
+            Self::Dataset if cfg!(unix) => false,
+            Self::DatasetWithoutExchange if cfg!(unix) => !out.exists(),
             _ => !out.join(DATA).exists(),
         };
         assert!(whole || none, "{self:?}: {seen:?}");
@@ -215,9 +218,11 @@ fn a_second_run_is_refused_under_any_name() {
     for start in Start::ALL {
         let (parent, out) = place();
         start.prepare(&out);
+        #[cfg(unix)]
         symlink("out", parent.path().join("link")).unwrap();
         let first = stage(&out, true, "new");
-        for name in ["out", "out/", "./out/.", "link", "link/"] {
+        let aliases = if cfg!(unix) { ["link", "link/"] } else { ["OUT", r".\out\"] };
+        for name in ["out", "out/", "./out/."].into_iter().chain(aliases) {
             assert!(
                 refusal(&parent.path().join(name), true, &[]).contains("another run"),
                 "{start:?} {name}"
@@ -251,6 +256,7 @@ fn only_a_dataset_is_overwritten() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_folder_that_holds_an_input_is_not_overwritten() {
     let (parent, out) = place();
     let at = |name: &str| parent.path().join(name);
@@ -286,7 +292,8 @@ fn the_folder_is_checked_again_before_publishing() {
 }
 
 #[test]
-fn an_existing_folder_keeps_its_mode_and_bystanders() {
+#[cfg(unix)]
+fn an_existing_folder_keeps_its_mode() {
     let (_parent, out) = place();
     fs::create_dir(&out).unwrap();
     fs::set_permissions(&out, fs::Permissions::from_mode(0o750)).unwrap();
@@ -295,7 +302,10 @@ fn an_existing_folder_keeps_its_mode_and_bystanders() {
     assert_eq!(out.metadata().unwrap().ino(), inode);
     stage(&out, true, "new").publish().unwrap();
     assert_eq!(out.metadata().unwrap().mode() & 0o777, 0o750);
+}
 
+#[test]
+fn bystanders_stay() {
     let (_parent, out) = place();
     fs::create_dir_all(out.join("lost+found")).unwrap();
     stage(&out, false, "old").publish().unwrap();
@@ -305,6 +315,7 @@ fn an_existing_folder_keeps_its_mode_and_bystanders() {
 }
 
 #[test]
+#[cfg(unix)]
 fn links_missing_parents_and_long_names_work() {
     let (parent, link) = place();
     symlink("far/away", &link).unwrap();

@@ -6,8 +6,6 @@
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::ErrorKind;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -58,6 +56,10 @@ impl Workspace {
         };
         let exists = disk::exists(&target.path)?;
         if exists && (disk::exists(&target.path.join(NAME))? || !disk::same_mount(parent, &target.path)) {
+            return Self::inside(target);
+        }
+        // Files must then be made in the target to get its permissions. A workspace beside it may still be in use.
+        if exists && !disk::CAN_COPY_ACCESS && !disk::exists(&beside)? {
             return Self::inside(target);
         }
         match Self::claim(beside, target) {
@@ -151,7 +153,7 @@ impl Workspace {
             return Err(Error::Internal(format!("{last} was not staged")));
         };
         fs::create_dir(&old).at(&old)?;
-        disk::write(&self.path.join(DRAFT_PLAN), incoming.join("\0".as_ref()).as_bytes())?;
+        disk::write(&self.path.join(DRAFT_PLAN), incoming.join("\0".as_ref()).as_encoded_bytes())?;
         disk::rename(&self.path.join(DRAFT_PLAN), &self.path.join(PLAN))?;
         disk::sync(&self.path)?;
         self.sync_parent()?;
@@ -178,7 +180,7 @@ impl Workspace {
         }
         if disk::exists(&plan)? {
             let names = fs::read(&plan).at(&plan)?;
-            let names = names.split(|&byte| byte == 0).map(|name| OsString::from_vec(name.to_vec()));
+            let names = names.split(|&byte| byte == 0).map(disk::name_from_bytes);
             self.undo_swap(&names.collect::<Vec<_>>())?;
             // The plan reads missing staged entries as moved, so it must be gone before they are.
             disk::remove(&plan)?;
@@ -231,7 +233,7 @@ fn beside(folder: &Path) -> Option<PathBuf> {
     let (name, mut hidden) = (folder.file_name()?, OsString::from("."));
     // File names end at 255 bytes.
     if name.len() > 200 {
-        hidden.push(blake3::hash(name.as_bytes()).to_hex().as_str());
+        hidden.push(blake3::hash(name.as_encoded_bytes()).to_hex().as_str());
     } else {
         hidden.push(name);
     }
@@ -248,7 +250,7 @@ pub(crate) fn outlasting_swap<T>(folder: &Path, read: impl Fn() -> Result<T>) ->
     if outcome.is_ok() || is_url(folder) {
         return outcome;
     }
-    let real = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
+    let real = disk::canonical(folder).unwrap_or_else(|_| folder.to_owned());
     let workspaces = [Some(real.join(NAME)), beside(&real)];
     let is_swapping =
         || workspaces.iter().flatten().any(|it| it.join(PLAN).exists() || it.join(OLD_FOLDER).exists());
@@ -275,7 +277,7 @@ fn lock(workspace: &Path, target: &Target) -> Result<(File, Option<std::io::Erro
             }
             _ => {}
         }
-        let file = match File::options().write(true).create(true).truncate(false).open(&path) {
+        let file = match disk::open_lock_file(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => continue,
             opened => opened.at(&path)?,
         };
@@ -284,8 +286,7 @@ fn lock(workspace: &Path, target: &Target) -> Result<(File, Option<std::io::Erro
             Lock::Unavailable(cause) => return Ok((file, Some(cause))),
             Lock::Taken => {}
         }
-        let held = file.metadata().at(&path)?;
-        if fs::metadata(&path).is_ok_and(|named| named.ino() == held.ino()) {
+        if disk::is_same_file(&file, &path).at(&path)? {
             return Ok((file, None));
         }
     }

@@ -4,7 +4,7 @@
 //! tag that has been used. Where the commit is not known, the files are in a folder named after the revision.
 
 use std::fs;
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -14,6 +14,7 @@ use crate::download::cache::{Download, Environment, cache_folder, environment};
 use crate::download::request::{Request, header};
 use crate::error::{AtPath, Error, Result};
 use crate::progress::Monitor;
+use crate::storage::fs as disk;
 
 /// The file that every model must have. The answer for it tells the commit.
 const TOKENIZER: &str = "tokenizer.json";
@@ -94,11 +95,7 @@ impl HubModel {
             }
         } else if let Some(commit) = self.ask_for_commit(monitor)? {
             fs::create_dir_all(&self.cache).at(&self.cache)?;
-            let mut file = tempfile::NamedTempFile::new_in(&self.cache).at(&self.cache)?;
-            file.write_all(commit.as_bytes()).at(&note)?;
-            // Other users may share the cache.
-            fs::set_permissions(&file, std::os::unix::fs::PermissionsExt::from_mode(0o644)).at(&note)?;
-            file.persist(&note).map_err(|failure| failure.error).at(&note)?;
+            disk::replace(&note, commit.as_bytes(), &self.cache)?;
             self.revision = commit;
         }
         Ok(())

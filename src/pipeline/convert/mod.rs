@@ -6,7 +6,7 @@
 mod documents;
 mod limits;
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::path::Path;
 use std::sync::Mutex;
@@ -30,6 +30,7 @@ use crate::engine::Plan;
 use crate::error::AtPath;
 use crate::recipe::Recipe;
 use crate::storage::Location;
+use crate::storage::fs::canonical;
 use crate::sync::{lock, unlocked};
 use crate::{Dataset, Error, Result};
 use documents::Documents;
@@ -96,7 +97,7 @@ fn refuse_nesting(dataset: &Path, out: &Path) -> Result<()> {
         let path = std::path::absolute(path).at(path)?;
         let resolved = path
             .ancestors()
-            .find_map(|above| Some(fs::canonicalize(above).ok()?.join(path.strip_prefix(above).ok()?)));
+            .find_map(|above| Some(canonical(above).ok()?.join(path.strip_prefix(above).ok()?)));
         Ok::<_, Error>(resolved.unwrap_or(path))
     };
     let (dataset, out) = (real(dataset)?, real(out)?);

@@ -97,7 +97,7 @@ pub(super) fn each_saved(
     options: &RunOptions,
     mut visit: impl FnMut(Sighting) -> Result<()>,
 ) -> Result<()> {
-    let path = dataset.path().join(&record.path);
+    let path = dataset.file_path(&record.path);
     let damaged = || Error::dataset(&path, "these keys are damaged; restore the file, or compile again");
     let file = dataset.manifest().files.iter().find(|file| file.path == record.path).ok_or_else(damaged)?;
     let numbers: Vec<_> = record.splits.iter().map(|name| splits.iter().position(|it| it == name)).collect();

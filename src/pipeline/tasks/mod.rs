@@ -216,6 +216,8 @@ impl Tasks {
     /// Removes the work folder, and any shards that workers have uploaded for a dataset that was never published.
     pub fn remove(self) -> Result<()> {
         self.claim().map_or(Ok(()), |claim| claim.abandon())?;
+        // On NFS and on Windows, a folder cannot be removed while a file in it is open.
+        drop(self.graph);
         // Until the plan goes, it marks the folder as ours and tells what was published.
         [TASKS, GRAPH, TOKENIZERS, MARK, PLAN].into_iter().try_for_each(|name| self.work.remove(name))?;
         if let Folder::Local(path) = &self.work {

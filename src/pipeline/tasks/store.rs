@@ -4,8 +4,7 @@
 //! a local folder of its own. On a file system it commits with one rename. In object storage it uploads its files,
 //! and last their receipt. All attempts make the same bytes, so any may win, and nothing is locked.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::fs;
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
 
@@ -120,10 +119,9 @@ impl TaskFolder {
     ) -> Result<()> {
         let attempt = match &self.attempts {
             Folder::Local(own) => {
-                // Left to the umask, so that workers of another user can read the result.
-                let open = Permissions::from_mode(0o777);
                 fs::create_dir_all(own).at(own)?;
-                tempfile::Builder::new().prefix("attempt-").permissions(open).tempdir_in(own).at(own)?
+                // Its mode is left to the umask, so that workers of another user can read the result.
+                tempfile::TempDir::with_prefix_in("attempt-", own).at(own)?
             }
             Folder::Remote(_) => {
                 tempfile::TempDir::with_prefix("shardwright-attempt-").at(std::env::temp_dir())?

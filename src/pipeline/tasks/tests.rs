@@ -221,7 +221,7 @@ fn a_result_that_cannot_be_read_is_an_error_and_not_a_missing_task() {
     let tasks = site.plan();
     tasks.run_missing(None, &site.options).unwrap();
     let receipt = tasks.folder(tasks.graph.task(Stage::Merge, 0).unwrap()).done.path("receipt.json");
-    fs::remove_file(&receipt).and_then(|()| std::os::unix::fs::symlink(&receipt, &receipt)).unwrap();
+    fs::remove_file(&receipt).and_then(|()| fs::create_dir(&receipt)).unwrap();
     assert!(matches!(tasks.stages(), Err(Error::Io { .. })));
 }
 

@@ -142,7 +142,7 @@ fn fasttext_labels_are_words_with_the_prefix() {
 #[test]
 fn folders_and_globs_expand_in_sorted_order() {
     let folder = tempfile::Builder::new().prefix("data").tempdir().unwrap();
-    let root = folder.path().to_str().unwrap();
+    let root = &*crate::storage::fs::with_slashes(folder.path().to_str().unwrap());
     for name in ["b.csv", "a/z.csv", "a/_SUCCESS", ".git/x.csv", "README.md", "c[1].csv", "none/.keep"] {
         let path = folder.path().join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();

@@ -9,6 +9,7 @@ use rusqlite::{Connection, OpenFlags, params_from_iter};
 
 use crate::error::{AtPath, Error, Result};
 use crate::shard::{FileDigest, digest};
+use crate::storage::fs as disk;
 
 /// An unfinished shard is thrown away, so it needs no journal. Rows only append, so it needs little cache.
 const SETUP: &str = "
@@ -112,7 +113,7 @@ impl IndexFile {
         let Self { connection, path, name, .. } = self;
         connection.execute_batch("COMMIT").map_err(|error| failed(&path, error))?;
         connection.close().map_err(|(_, error)| failed(&path, error))?;
-        File::open(&path).and_then(|file| file.sync_all()).at(&path)?;
+        disk::sync(&path)?;
         Ok((name, digest(&path)?))
     }
 }

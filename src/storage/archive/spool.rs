@@ -6,12 +6,12 @@
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
 use crate::download::PerProcess;
 use crate::storage::Ranges;
+use crate::storage::fs::{read_exact_at, write_all_at};
 use crate::sync::lock;
 
 /// Content is stored in frames of this size, each of which can be read by itself.
@@ -56,7 +56,7 @@ impl UnpackedWriter {
             let compressed = is_large.then(|| self.compressor.compress(&self.frame)).transpose()?;
             let stored = compressed.as_ref().filter(|it| it.len() < self.frame.len()).unwrap_or(&self.frame);
             let start = self.spool.size.fetch_add(stored.len() as u64, Ordering::Relaxed);
-            self.spool.file.write_all_at(stored, start).map_err(no_room)?;
+            write_all_at(&self.spool.file, stored, start).map_err(no_room)?;
             frames.push(start..start + stored.len() as u64);
             size += self.frame.len() as u64;
         }
@@ -95,14 +95,14 @@ impl UnpackedReader {
         let length = (FRAME_BYTES as u64).min(size - (number * FRAME_BYTES) as u64);
         let Range { start, end } = frames[number];
         if end - start == length {
-            return spool.file.read_exact_at(buffer, start + skip as u64);
+            return read_exact_at(&spool.file, buffer, start + skip as u64);
         }
         let mut last = lock(&self.last_frame);
         let frame = match last.take().filter(|(kept, _)| *kept == number) {
             Some((_, frame)) => frame,
             None => {
                 let mut compressed = vec![0; (end - start) as usize];
-                spool.file.read_exact_at(&mut compressed, start)?;
+                read_exact_at(&spool.file, &mut compressed, start)?;
                 zstd::bulk::decompress(&compressed, length as usize)?
             }
         };

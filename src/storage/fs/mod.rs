@@ -1,13 +1,21 @@
 //! The calls that make changes to local files durable and atomic. Tests can make each of them fail.
+//!
+//! Whatever differs between systems is in this folder, and nowhere else.
 
 #[cfg(test)]
 pub(crate) mod faults;
+mod spelling;
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod system;
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{MetadataExt, chown};
 use std::path::Path;
+
+pub(crate) use spelling::{canonical, is_url, join, with_slashes};
+pub(crate) use system::*;
 
 use crate::error::{AtPath, Error, Result};
 
@@ -30,11 +38,6 @@ pub(crate) fn is_folder(path: &Path) -> bool {
     fs::symlink_metadata(path).is_ok_and(|metadata| metadata.is_dir())
 }
 
-/// The bytes that this user may still write to a folder's file system, if it tells.
-pub(crate) fn free_space(folder: &Path) -> Option<u64> {
-    rustix::fs::statvfs(folder).ok().map(|found| found.f_bavail.saturating_mul(found.f_frsize))
-}
-
 /// The names in a folder, sorted.
 pub(crate) fn names(folder: &Path) -> Result<Vec<OsString>> {
     let entries = fs::read_dir(folder).at(folder)?;
@@ -44,7 +47,7 @@ pub(crate) fn names(folder: &Path) -> Result<Vec<OsString>> {
 }
 
 pub(crate) fn rename(from: &Path, to: &Path) -> Result<()> {
-    attempt(to, || fs::rename(from, to))
+    attempt(to, || system::rename(from, to))
 }
 
 /// Swaps two folders in one step. False if this system or file system cannot.
@@ -53,20 +56,7 @@ pub(crate) fn exchange(one: &Path, other: &Path) -> Result<bool> {
     if faults::NO_EXCHANGE.get() {
         return Ok(false);
     }
-    attempt(other, || {
-        #[cfg(any(target_os = "linux", target_vendor = "apple"))]
-        {
-            use rustix::fs::{CWD, RenameFlags, renameat_with};
-            use rustix::io::Errno;
-            match renameat_with(CWD, one, CWD, other, RenameFlags::EXCHANGE) {
-                // Sandboxes answer calls they do not know with EPERM. A real refusal meets the plain rename too.
-                Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP | Errno::PERM) => Ok(false),
-                result => Ok(result.map(|()| true)?),
-            }
-        }
-        #[cfg(not(any(target_os = "linux", target_vendor = "apple")))]
-        Ok(false)
-    })
+    attempt(other, || system::exchange(one, other))
 }
 
 pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
@@ -79,8 +69,15 @@ pub(crate) fn replace(path: &Path, content: &[u8], drafts: &Path) -> Result<()> 
     // Made in the ordinary way, a temporary file could not be read by workers of another user.
     let mut draft = tempfile::Builder::new().make_in(drafts, |path| File::create_new(path)).at(drafts)?;
     attempt(path, || draft.write_all(content).and_then(|()| draft.as_file().sync_all()))?;
-    attempt(path, || draft.persist(path).map_err(|refused| refused.error))?;
+    let mut draft = draft.into_temp_path();
+    rename(&draft, path)?;
+    draft.disable_cleanup(true);
     path.parent().map_or(Ok(()), sync)
+}
+
+/// Opens the file whose lock stands for something else. It stays empty, since Windows bars others from locked bytes.
+pub(crate) fn open_lock_file(path: &Path) -> io::Result<File> {
+    File::options().write(true).create(true).truncate(false).open(path)
 }
 
 /// What came of asking for a file's lock.
@@ -125,7 +122,7 @@ pub(crate) fn sync(path: &Path) -> Result<()> {
         }
         file.sync_all()
     };
-    attempt(path, || match File::open(path).and_then(sync) {
+    attempt(path, || match system::open_to_sync(path).and_then(sync) {
         // Some file systems cannot sync a folder, and a drop box cannot be opened.
         Err(error)
             if matches!(error.kind(), InvalidInput | Unsupported | PermissionDenied) && path.is_dir() =>
@@ -145,7 +142,7 @@ pub(crate) fn sync_tree(path: &Path) -> Result<()> {
 
 /// Gives a file a second name, or copies it where that cannot be.
 pub(crate) fn link_or_copy(from: &Path, to: &Path) -> Result<()> {
-    let copy = |_| fs::copy(from, to).and_then(|_| File::open(to)?.sync_all());
+    let copy = |_| fs::copy(from, to).and_then(|_| system::open_to_sync(to)?.sync_all());
     attempt(from, || fs::hard_link(from, to).or_else(copy))
 }
 
@@ -170,23 +167,11 @@ pub(crate) fn link_missing(from: &Path, to: &Path, is_wanted: &dyn Fn(&OsStr) ->
     sync(to)
 }
 
-/// Gives `to` the owner, group and mode of `from`, or as many of them as this user may.
-pub(crate) fn copy_access(from: &Path, to: &Path) -> io::Result<()> {
-    let wanted = fs::metadata(from)?;
-    let group = chown(to, None, Some(wanted.gid()));
-    let owner = chown(to, Some(wanted.uid()), None);
-    // The owner's bits may deny what this user is allowed as a member of the group.
-    if owner.is_ok() || wanted.mode() & 0o700 == 0o700 {
-        fs::set_permissions(to, wanted.permissions())?;
-    }
-    group.and(owner)
-}
-
 /// Whether a rename can take something from `parent` into `folder`.
 pub(crate) fn same_mount(parent: &Path, folder: &Path) -> bool {
-    let device = |path| fs::metadata(path).map(|metadata| metadata.dev()).ok();
     // A bind mount has its parent's device, but Linux refuses to cross it before it looks for the file.
     const ABSENT: &str = ".shardwright-no-such-file";
     let probe = fs::rename(parent.join(ABSENT), folder.join(ABSENT));
-    device(parent) == device(folder) && !probe.is_err_and(|error| error.kind() == ErrorKind::CrossesDevices)
+    system::device(parent) == system::device(folder)
+        && !probe.is_err_and(|error| error.kind() == ErrorKind::CrossesDevices)
 }

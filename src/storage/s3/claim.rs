@@ -4,10 +4,9 @@
 //! that holds the same local lock and finds the receipt's token in the claim knows that its owner is dead.
 
 use std::collections::BTreeMap;
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 
@@ -21,6 +20,7 @@ use super::upload::Uploads;
 use super::{Object, S3Path};
 use crate::download::Service;
 use crate::error::{AtPath, Error, Result};
+use crate::storage::fs::private_folder;
 use crate::storage::if_found;
 
 pub(super) const CLAIM: &str = ".shardwright-claim";
@@ -29,11 +29,8 @@ const DELETES_AT_ONCE: usize = 32;
 /// The local path at which every run of this user stages output for `prefix`.
 pub(crate) fn staging_folder(prefix: &S3Path) -> Result<PathBuf> {
     let temporary = std::env::temp_dir();
-    let user = tempfile::tempfile().and_then(|file| file.metadata()).at(&temporary)?.uid();
-    let folder = temporary.join(format!("shardwright-{user}"));
-    DirBuilder::new().mode(0o700).recursive(true).create(&folder).at(&folder)?;
-    let found = fs::symlink_metadata(&folder).at(&folder)?;
-    if !found.is_dir() || found.uid() != user {
+    let (folder, is_own) = private_folder(&temporary).at(&temporary)?;
+    if !is_own {
         return Err(Error::dataset(folder, "is not a folder of this user's; set TMPDIR to stage elsewhere"));
     }
     let name = format!("{} {}", AwsSettings::from_environment().endpoint().unwrap_or_default(), prefix.url());

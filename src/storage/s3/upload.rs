@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -19,6 +18,7 @@ use super::S3Path;
 use super::client::Client;
 use crate::download::Background;
 use crate::error::{AtPath, Error, Result};
+use crate::storage::fs::read_new_at;
 use crate::sync::lock;
 
 const PART: u64 = 8 << 20;
@@ -161,10 +161,7 @@ impl Upload {
             return Err(ErrorKind::Interrupted.into());
         }
         let file = self.file.clone();
-        let read = tokio::task::spawn_blocking(move || {
-            let mut bytes = vec![0; length as usize];
-            file.read_exact_at(&mut bytes, start).map(|()| bytes)
-        });
+        let read = tokio::task::spawn_blocking(move || read_new_at(&file, length as usize, start));
         Ok((read.await??.into(), permit))
     }
 }
