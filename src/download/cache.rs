@@ -97,7 +97,9 @@ impl Download<'_> {
         let mut next = Transfer::new(request, done..u64::MAX, version).fetch_chunk();
         loop {
             let (transfer, chunk) = match next.wait_or_cancel(monitor)? {
-                Ok((_, chunk)) if chunk.is_empty() => return file.sync_all().at(&partial.bytes).map(Ok),
+                Ok((_, chunk)) if chunk.is_empty() => {
+                    return disk::sync_file(&file).at(&partial.bytes).map(Ok);
+                }
                 Ok(fetched) => fetched,
                 Err(error) => return Ok(Err(error)),
             };

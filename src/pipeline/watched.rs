@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::dataset::{FolderLayout, MANIFEST};
 use crate::read::{Stamp, stamp};
 use crate::recipe::Recipe;
-use crate::storage::fs::STDIN_PATH;
+use crate::storage::fs::{STDIN_PATH, with_slashes};
 use crate::storage::{Concurrency, archive_of, is_unchanged, is_url};
 use crate::{Error, Result};
 
@@ -51,7 +51,11 @@ pub(crate) fn require_unchanged<'a>(
 
 /// A path as any worker can open it, whatever its current folder.
 pub(crate) fn locate(folder: &Path, path: &str) -> String {
-    if is_url(path) { path.to_owned() } else { folder.join(path).to_string_lossy().into_owned() }
+    if is_url(path) {
+        path.to_owned()
+    } else {
+        with_slashes(&folder.join(path).to_string_lossy()).into_owned()
+    }
 }
 
 /// The files that a job reads beside its inputs: the reused dataset's manifest, benchmarks and the vector file.

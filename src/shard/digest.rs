@@ -1,6 +1,5 @@
 //! Sizes and BLAKE3 checksums of files, taken as they are written or afterwards.
 
-use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
@@ -9,6 +8,7 @@ use blake3::Hasher;
 use crate::checksum::{Checksum, PendingHashes};
 use crate::error::{AtPath, Result};
 use crate::storage::Location;
+use crate::storage::fs::OutputFile;
 
 /// What identifies the content of a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,14 +27,14 @@ pub(crate) fn digest(path: &Path) -> Result<FileDigest> {
 
 /// A file that is hashed as it is written.
 pub(super) struct HashedFile {
-    file: BufWriter<File>,
+    file: BufWriter<OutputFile>,
     path: PathBuf,
     checksum: Checksum,
 }
 
 impl HashedFile {
     pub fn create(path: &Path) -> Result<Self> {
-        let file = BufWriter::new(File::create(path).at(path)?);
+        let file = BufWriter::new(OutputFile::create(path).at(path)?);
         Ok(Self { file, path: path.to_owned(), checksum: Checksum::default() })
     }
 
@@ -73,16 +73,15 @@ impl HashedFile {
 
     /// Writes the head, which fits the size given to `after_head`, and syncs the file.
     pub fn finish_with_head(mut self, head: &[u8]) -> Result<FileDigest> {
-        self.write_head_and_sync(head).at(&self.path)?;
-        let bytes = self.file.get_ref().metadata().at(&self.path)?.len();
+        let bytes = self.write_head_and_sync(head).at(&self.path)?;
         Ok(FileDigest { bytes, checksum: self.checksum.finish_with_head(head) })
     }
 
-    fn write_head_and_sync(&mut self, head: &[u8]) -> io::Result<()> {
+    fn write_head_and_sync(&mut self, head: &[u8]) -> io::Result<u64> {
         self.file.rewind()?;
         self.file.write_all(head)?;
         self.file.flush()?;
-        self.file.get_ref().sync_all()
+        self.file.get_ref().sync()
     }
 }
 

@@ -1,6 +1,5 @@
 //! Where readers get their bytes. They ask for ranges and nothing else.
 
-use std::fs::File;
 use std::io::ErrorKind;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -8,7 +7,7 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 
 use crate::error::{AtPath, Error, Result};
-use crate::storage::fs::read_new_at;
+use crate::storage::fs::InputFile;
 use crate::storage::{Location, Object};
 
 /// The bytes of one shard file.
@@ -19,7 +18,7 @@ pub(super) struct ByteSource {
 }
 
 enum Medium {
-    File(File),
+    File(InputFile),
     Object(Object),
 }
 
@@ -30,8 +29,8 @@ impl ByteSource {
     pub fn open(path: &Path) -> Result<Self> {
         let (size, medium) = match Location::of(path)? {
             Location::Local(_) => {
-                let file = File::open(path).at(path)?;
-                (file.metadata().at(path)?.len(), Medium::File(file))
+                let (file, size) = InputFile::open(path).at(path)?;
+                (size, Medium::File(file))
             }
             Location::Remote(key) => {
                 let object = Object::open(&key).at(path)?;
@@ -73,7 +72,7 @@ impl ByteSource {
         let count = usize::try_from(length).ok().filter(|_| inside);
         let count = count.ok_or_else(|| self.damaged("it is cut short"))?;
         match &self.medium {
-            Medium::File(file) => match read_new_at(file, count, offset) {
+            Medium::File(file) => match file.read_at(offset, count) {
                 Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
                     Err(self.damaged("it is cut short"))
                 }

@@ -3,6 +3,7 @@
 use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
 
+use super::fs::share_of_open_files;
 use crate::{Error, Result};
 
 /// How many small reads a kind of storage is asked for at once.
@@ -14,13 +15,17 @@ pub(crate) struct Concurrency {
 }
 
 impl Concurrency {
-    pub(super) const OBJECT_STORAGE: Self = Self { at_once: 128, reads_per_thread: 1 };
     pub(super) const FILE_SYSTEM: Self = Self { at_once: 16, reads_per_thread: 64 };
+
+    /// Each read takes a socket, which stays open for the next.
+    pub(super) fn object_storage() -> Self {
+        Self { at_once: share_of_open_files().min(128), reads_per_thread: 1 }
+    }
 
     /// For the storage that holds the first of these files.
     pub fn of<'a>(paths: impl IntoIterator<Item = &'a str>) -> Self {
         let is_remote = paths.into_iter().next().is_some_and(|path| path.starts_with("s3://"));
-        if is_remote { Self::OBJECT_STORAGE } else { Self::FILE_SYSTEM }
+        if is_remote { Self::object_storage() } else { Self::FILE_SYSTEM }
     }
 
     /// The results in the order of `items`, or the error of the first that failed.

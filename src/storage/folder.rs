@@ -45,7 +45,7 @@ impl Folder {
     pub fn concurrency(&self) -> Concurrency {
         match self {
             Self::Local(_) => Concurrency::FILE_SYSTEM,
-            Self::Remote(_) => Concurrency::OBJECT_STORAGE,
+            Self::Remote(_) => Concurrency::object_storage(),
         }
     }
 

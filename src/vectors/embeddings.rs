@@ -11,6 +11,7 @@ use super::VectorFile;
 use super::table::{VectorTable, WordList, WordSet};
 use crate::error::{AtPath, Result};
 use crate::progress::Monitor;
+use crate::storage::fs::sync_file;
 
 pub(crate) const NPY_HEADER_BYTES: usize = 128;
 
@@ -99,7 +100,7 @@ impl VectorFile {
             bytes.iter_mut().zip(&vector).for_each(|(bytes, value)| *bytes = value.to_le_bytes());
             file.write_all(bytes.as_flattened()).at(path)?;
         }
-        file.flush().and_then(|()| file.get_ref().sync_all()).at(path)?;
+        file.flush().and_then(|()| sync_file(file.get_ref())).at(path)?;
         Ok(coverage)
     }
 }

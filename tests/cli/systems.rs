@@ -5,6 +5,7 @@ use std::path::{MAIN_SEPARATOR_STR, Path};
 use serde_json::json;
 
 use crate::common::{Site, files};
+use crate::decode::WORDS;
 
 /// Signs of code that builds or works on some systems only.
 const SYSTEM_SPECIFIC: [&str; 12] = [
@@ -43,7 +44,7 @@ fn only_one_folder_knows_the_system() {
 fn nested_site() -> Site {
     let site = Site::new();
     for name in ["a/x", "a0", "aZ"] {
-        site.write(&format!("corpus/lang=en/{name}.csv"), format!("text\nword of {name}\n"));
+        site.write(&format!("corpus/lang=en/{name}.csv"), format!("text\n{name}\n"));
     }
     site
 }
@@ -52,11 +53,13 @@ fn nested_site() -> Site {
 fn inputs_are_sorted_and_named_with_slashes() {
     let site = nested_site();
     let paths = json!(["corpus/lang=en/a/x.csv", "corpus/lang=en/a0.csv", "corpus/lang=en/aZ.csv"]);
+    let flags = format!("--text text --keep _file --keep lang {WORDS}");
     for input in ["corpus", "corpus/lang=en", "corpus/*/a*"] {
-        let compile = |input: &str| site.compile(&format!("{input} --text text --keep _file --keep lang"));
+        let compile = |input: &str| site.compile(&format!("{input} {flags}"));
         let native = compile(&input.replace('/', MAIN_SEPARATOR_STR));
         assert_eq!(native.column("train", "_file"), paths);
         assert_eq!(native.column("train", "lang"), json!(["en", "en", "en"]));
+        assert_eq!(native.column("train", "input_ids"), json!([[2], [3], [4]]));
         assert_eq!(native.files(), compile(input).files());
     }
 }
@@ -79,4 +82,22 @@ fn verify_knows_every_nested_file_and_minds_no_note_of_the_finder() {
     site.run("verify out0").succeeds();
     site.write("out0/data/split=train/other", "");
     site.run("verify out0").fails(1, &["other: a stray file"]);
+}
+
+#[test]
+fn vocabularies_whose_names_differ_in_case_never_share_a_file() {
+    let site = Site::with("a.csv", "q,a\none,two three\n");
+    let field = |name: &str, column: &str| {
+        format!(
+            "[[fields]]\nname = '{column}'\nkind = 'text'\ncolumns = ['{column}']\nids.vocab.name = '{name}'\n"
+        )
+    };
+    site.write("recipe.toml", format!("version = 1\n{}{}", field("Words", "q"), field("words", "a")));
+    let job = "a.csv --header --recipe recipe.toml";
+    if site.path("A.CSV").exists() {
+        site.refuses(job, 2, &["would share a file"]);
+    } else {
+        site.compile(job);
+        site.run("verify out0").succeeds();
+    }
 }

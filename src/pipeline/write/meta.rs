@@ -5,7 +5,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::vocabularies::save_vocabulary;
-use crate::Result;
 use crate::arrange::Derivation;
 use crate::batch::ColumnSpec;
 use crate::dataset::manifest::{
@@ -21,6 +20,7 @@ use crate::pipeline::Run;
 use crate::progress::Monitor;
 use crate::shard::{ColumnRole, digest};
 use crate::vectors::{EmbeddingRows, VectorFile};
+use crate::{Error, Result};
 
 pub(crate) fn column_records(plan: &Plan) -> Vec<ColumnRecord> {
     let record = |(spec, role, at): (ColumnSpec, ColumnRole, Option<usize>)| {
@@ -88,7 +88,16 @@ impl MetaWriter<'_> {
     fn vocabulary(&mut self, table: &Table) -> Result<()> {
         let name = self.run.options.layout.meta(&format!("vocab/{}.parquet", table.name));
         let codec = vocab_file::codec(self.manifest.recipe.output.compression)?;
-        let written = save_vocabulary(&table.vocabulary, &place(self.root, &name)?, &codec, self.run)?;
+        let path = place(self.root, &name)?;
+        // The file systems of macOS and Windows take `Text` and `text` for one name.
+        let is_namesake = |other: &&String| other.to_lowercase() == table.name.to_lowercase();
+        if let Some(other) = self.manifest.vocabularies.keys().find(is_namesake).filter(|_| path.exists()) {
+            return Err(Error::usage(format!(
+                "the vocabularies {other:?} and {:?} would share a file on this file system; rename one",
+                table.name
+            )));
+        }
+        let written = save_vocabulary(&table.vocabulary, &path, &codec, self.run)?;
         let size = table.vocabulary.len();
         self.manifest.files.push(FileRecord::new(name.clone(), written));
         let from_vectors = size.saturating_sub(table.vectors_from) as u64;

@@ -78,7 +78,7 @@ impl MindrecordAppender {
             name: name.to_owned(),
             description: description.to_owned(),
             file: HashedFile::after_head(path, HEADER_SIZE)?,
-            index: IndexFile::create(path, name, schema.index_fields())?,
+            index: IndexFile::new(path, name, schema.index_fields()),
             schema,
             pages: Vec::new(),
             rows: 0,
@@ -161,7 +161,7 @@ impl MindrecordAppender {
     fn write_raw_page(&mut self) -> Result<()> {
         self.start_page()?;
         self.file.write(&self.waiting.bytes)?;
-        self.index.add(self.pages.len() as u32, &self.waiting.locations)?;
+        self.index.add(self.pages.len() as u32, mem::take(&mut self.waiting.locations))?;
         self.pages.push(Page {
             end_row_id: 0,
             page_id: self.pages.len() as u64,
@@ -174,7 +174,6 @@ impl MindrecordAppender {
         });
         self.raw_pages += 1;
         self.waiting.bytes.clear();
-        self.waiting.locations.clear();
         Ok(())
     }
 }

@@ -4,6 +4,7 @@
 
 #[cfg(test)]
 pub(crate) mod faults;
+mod open_files;
 mod spelling;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
@@ -14,6 +15,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
+pub(crate) use open_files::{InputFile, OpenFilePermit, OutputFile, share_of_open_files};
 pub(crate) use spelling::{canonical, is_url, join, with_slashes};
 pub(crate) use system::*;
 
@@ -68,7 +70,7 @@ pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
 pub(crate) fn replace(path: &Path, content: &[u8], drafts: &Path) -> Result<()> {
     // Made in the ordinary way, a temporary file could not be read by workers of another user.
     let mut draft = tempfile::Builder::new().make_in(drafts, |path| File::create_new(path)).at(drafts)?;
-    attempt(path, || draft.write_all(content).and_then(|()| draft.as_file().sync_all()))?;
+    attempt(path, || draft.write_all(content).and_then(|()| sync_file(draft.as_file())))?;
     let mut draft = draft.into_temp_path();
     rename(&draft, path)?;
     draft.disable_cleanup(true);
@@ -120,7 +122,7 @@ pub(crate) fn sync(path: &Path) -> Result<()> {
         if faults::NO_FOLDER_SYNC.get() && path.is_dir() {
             return Err(InvalidInput.into());
         }
-        file.sync_all()
+        sync_file(&file)
     };
     attempt(path, || match system::open_to_sync(path).and_then(sync) {
         // Some file systems cannot sync a folder, and a drop box cannot be opened.
@@ -142,7 +144,7 @@ pub(crate) fn sync_tree(path: &Path) -> Result<()> {
 
 /// Gives a file a second name, or copies it where that cannot be.
 pub(crate) fn link_or_copy(from: &Path, to: &Path) -> Result<()> {
-    let copy = |_| fs::copy(from, to).and_then(|_| system::open_to_sync(to)?.sync_all());
+    let copy = |_| fs::copy(from, to).and_then(|_| sync_file(&system::open_to_sync(to)?));
     attempt(from, || fs::hard_link(from, to).or_else(copy))
 }
 

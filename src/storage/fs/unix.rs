@@ -10,7 +10,8 @@ use std::sync::Arc;
 
 use rustix::buffer::spare_capacity;
 use rustix::fs::{Access, access};
-use rustix::io::{pread, retry_on_intr};
+use rustix::io::{Errno, pread, retry_on_intr};
+use rustix::process::{Resource, getrlimit};
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
@@ -116,7 +117,6 @@ pub(super) fn exchange(one: &Path, other: &Path) -> io::Result<bool> {
     #[cfg(any(target_os = "linux", target_vendor = "apple"))]
     {
         use rustix::fs::{CWD, RenameFlags, renameat_with};
-        use rustix::io::Errno;
         match renameat_with(CWD, one, CWD, other, RenameFlags::EXCHANGE) {
             // Sandboxes answer calls they do not know with EPERM. A real refusal meets the plain rename too.
             Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP | Errno::PERM) => Ok(false),
@@ -125,6 +125,21 @@ pub(super) fn exchange(one: &Path, other: &Path) -> io::Result<bool> {
     }
     #[cfg(not(any(target_os = "linux", target_vendor = "apple")))]
     Ok(false)
+}
+
+pub(crate) fn sync_file(file: &File) -> io::Result<()> {
+    match file.sync_all() {
+        // On macOS that asks the drive itself to flush, which network shares and some disks refuse.
+        Err(error) if matches!(Errno::from_io_error(&error), Some(Errno::NOTSUP | Errno::NOTTY)) => {
+            Ok(rustix::fs::fsync(file)?)
+        }
+        outcome => outcome,
+    }
+}
+
+/// How many files and sockets this process may have open.
+pub(super) fn open_file_limit() -> usize {
+    getrlimit(Resource::Nofile).current.and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX)
 }
 
 pub(super) fn open_to_sync(path: &Path) -> io::Result<File> {

@@ -137,6 +137,14 @@ pub(super) fn exchange(_one: &Path, _other: &Path) -> io::Result<bool> {
     Ok(false)
 }
 
+pub(crate) fn sync_file(file: &File) -> io::Result<()> {
+    file.sync_all()
+}
+
+pub(super) fn open_file_limit() -> usize {
+    1 << 24
+}
+
 /// Only what is open for writing can be synced.
 pub(super) fn open_to_sync(path: &Path) -> io::Result<File> {
     File::options().write(true).custom_flags(FILE_FLAG_BACKUP_SEMANTICS).open(path)
