@@ -5,7 +5,7 @@
 #     tools/check_installs.sh [wheel] [pip-git] [cargo-git] [crate]      (all four by default)
 #
 # Needs git, cargo and python3 with venv. Set CARGO_TARGET_DIR to keep the builds between runs, and
-# PROFILE=dev for quicker, unoptimized ones.
+# PROFILE=dev for quicker, unoptimized ones of all but the wheel.
 set -eu
 
 checkout=$(git -C "$(dirname "$0")" rev-parse --show-toplevel)
@@ -24,7 +24,7 @@ git clone --quiet "$checkout" "$source"
 
 install_wheel() {
     python3 -m venv "$1"
-    "$1/bin/pip" wheel --quiet --no-deps --wheel-dir "$work/wheels" "$source"
+    "$source/tools/build_wheel.sh" --quiet --out "$work/wheels"
     "$1/bin/pip" install --quiet "$work"/wheels/shardwright-*.whl
 }
 
@@ -44,33 +44,11 @@ install_crate() {
     cargo install --quiet --locked --profile "$profile" --root "$1" --path "$work/crate"
 }
 
-main_job() {
-    cd "$(mktemp -d "$work/job.XXXXXX")"
-    printf '1,A fine kettle,It boils fast.\n2,Leaks,It leaked on day 3.\n' | tee train.csv >test.csv
-    "$1/bin/shardwright" mindspore-fasttext --train_file train.csv --test_file test.csv --class_num 2 >/dev/null
-    test -s train_dataset_bs_64.mindrecord
-    "$1/bin/shardwright" compile train=train.csv test=test.csv --out out --quiet
-    "$1/bin/shardwright" verify out >/dev/null
-    echo 'A fine kettle' | "$1/bin/shardwright" encode out | grep -q '^{"input_ids": \[2, 3, 4, 5, '
-    if [ -x "$1/bin/python" ]; then
-        "$1/bin/python" - <<'PYTHON'
-import importlib.resources
-
-import shardwright as sw
-
-dataset = sw.compile({"train": "train.csv", "test": "test.csv"}, "again")
-assert dataset.manifest == sw.open("out").manifest
-assert sum(len(batch["row"]) for batch in dataset.loader("train", shuffle=True)) == 2
-assert (importlib.resources.files(sw) / "_native.pyi").is_file()
-PYTHON
-    fi
-}
-
 [ $# -gt 0 ] || set -- wheel pip-git cargo-git crate
 for way in "$@"; do
     started=$(date +%s)
     cd "$work"
     "install_$(echo "$way" | tr - _)" "$work/$way.root"
-    main_job "$work/$way.root"
+    "$source/tools/run_main_job.sh" "$work/$way.root/bin"
     echo "$way: ok in $(($(date +%s) - started)) s"
 done
