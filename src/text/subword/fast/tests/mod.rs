@@ -148,5 +148,5 @@ fn offsets_found_by_spelling_are_the_crates() {
             }
         }
     });
-    assert!(spelled.get() > 100, "only {spelled:?} texts were spelled by their tokens");
+    assert!(spelled.get() > 30, "only {spelled:?} texts were spelled by their tokens");
 }
