@@ -133,7 +133,7 @@ impl Dataset {
             if entry.file_type().at(entry.path())?.is_dir() {
                 self.find_strays(&name, listed, faults)?;
             } else if !listed.contains(&name) {
-                faults.push(stray(entry.path()));
+                faults.push(stray(self.file_path(&name)));
             }
         }
         Ok(())

@@ -38,4 +38,6 @@ mod tasks;
 mod verify;
 mod vocabularies;
 mod warnings;
+// Its command lines are longer than Windows allows.
+#[cfg(unix)]
 mod wide;

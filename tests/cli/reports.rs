@@ -220,7 +220,9 @@ fn the_mindspore_scripts_files_are_shown_traced_and_described() {
 #[test]
 fn users_text_stays_text_on_the_terminal_and_in_the_page() {
     let odd = "\u{1b}[31m\u{9b}\u{7f}\u{202e}<script>'";
-    let (site, file, out) = (Site::new(), format!("{odd}.csv"), format!("{odd}out"));
+    // Windows allows none of these in a file's name.
+    let name = if cfg!(windows) { odd.replace(['\u{1b}', '<', '>'], "") } else { odd.to_owned() };
+    let (site, file, out) = (Site::new(), format!("{name}.csv"), format!("{name}out"));
     site.write(&file, format!("label,{odd}\n{odd},{odd} a\nb,\n{odd}b,\"\n\"\n"));
     site.write("test.csv", format!("label,{odd}\n{odd}new,{odd}new\n"));
     let job = format!("{file} test=test.csv {WHITESPACE} --clean none --text {odd} --keep {odd}");

@@ -21,7 +21,7 @@ fn a_default_row_is_tagged_tokens_then_bigrams() {
     let row = json!({"input_ids": ids, "length": 9, "label": 1, "source": 1, "row": 0, "bucket": 16});
     assert_eq!(out.rows("test"), [row]);
 
-    let files: Vec<_> = out.files().into_keys().map(|path| path.display().to_string()).collect();
+    let files: Vec<_> = out.files().into_keys().collect();
     let expected = [
         "README.md",
         "_meta/manifest.json",
@@ -31,7 +31,7 @@ fn a_default_row_is_tagged_tokens_then_bigrams() {
         "data/split=test/bucket=16/test-00000.parquet",
         "data/split=train/bucket=24/train-00000.parquet",
     ];
-    assert_eq!(files, expected);
+    assert_eq!(files, expected.map(std::path::PathBuf::from));
     let entries = read_parquet(&out.path.join(expected[3]));
     assert_eq!(
         entries[4],

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, StringArray};
@@ -10,7 +10,7 @@ use parquet::arrow::ArrowWriter;
 use parquet::file::properties::WriterProperties;
 use serde_json::{Value, json};
 
-use crate::common::{Compiled, PROGRAM, Run, Site, assert_holds, read_parquet};
+use crate::common::{Compiled, Site, assert_holds, read_parquet};
 
 /// Labels and texts, with quotes and line ends in the texts, and some that are empty.
 fn records(count: usize, seed: usize) -> Vec<(String, String)> {
@@ -362,7 +362,10 @@ fn a_changed_input_or_recipe_makes_its_tasks_stale() {
     site.run("run work --all").succeeds();
     let modified = fs::metadata(site.path("test/a.csv")).unwrap().modified().unwrap();
     site.write("test/a.csv", csv(12, 5).replace("w1", "x1"));
-    File::open(site.path("test/a.csv")).unwrap().set_modified(modified).unwrap();
+    // On Windows this would hide the change, since only the time of modification is known there.
+    if cfg!(unix) {
+        File::open(site.path("test/a.csv")).unwrap().set_modified(modified).unwrap();
+    }
     site.run("link work").fails(1, &["test/a.csv", "has changed"]);
 
     plan(&site, "");
@@ -415,6 +418,7 @@ fn streams_and_folders_of_others_are_refused() {
 }
 
 /// Stands in for Slurm: it runs the members of an array side by side, and fails if any does.
+#[cfg(unix)]
 const SBATCH: &str = r#"#!/bin/bash
 for flag; do case $flag in --array=*) array=${flag#*=};; --wrap=*) wrap=${flag#*=};; esac; done
 for range in ${array//,/ }; do seq "${range%-*}" "${range#*-}"; done |
@@ -422,14 +426,15 @@ for range in ${array//,/ }; do seq "${range%-*}" "${range#*-}"; done |
 "#;
 
 #[test]
+#[cfg(unix)]
 fn the_slurm_example_compiles() {
     let site = site();
     site.write("bin/sbatch", SBATCH);
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/slurm_array.sh");
     let line =
         format!("chmod +x bin/sbatch && PATH=$PWD/bin:$PATH bash \"$0\" 'my work' {JOB} {SMALL} --out out");
-    let mut shell = Command::new("sh");
-    shell.args(["-c", &line, script]).current_dir(site.path("")).env("SHARDWRIGHT", PROGRAM);
-    Run::from(shell.output().unwrap()).succeeds();
+    let mut shell = std::process::Command::new("sh");
+    shell.args(["-c", &line, script]).current_dir(site.path("")).env("SHARDWRIGHT", crate::common::PROGRAM);
+    crate::common::Run::from(shell.output().unwrap()).succeeds();
     assert_eq!(site.files("out"), site.compile(&format!("{JOB} {SMALL} --resume")).files());
 }

@@ -24,7 +24,7 @@ fn a_changed_cut_or_missing_file_is_named() {
         let site = site();
         let out = compile(&site, format);
         for name in out.files().into_keys().filter(|name| !name.ends_with("manifest.json")) {
-            let (path, name) = (out.path.join(&name), name.to_str().unwrap());
+            let (path, name) = (out.path.join(&name), &*name.to_str().unwrap().replace('\\', "/"));
             let whole = fs::read(&path).unwrap();
             let mut changed = whole.clone();
             match changed.get_mut(whole.len() / 2) {

@@ -26,9 +26,8 @@ check() {
     local target=$1
     shift
     # Nothing is linked, so the C code of dependencies is skipped, and the system's headers are not needed.
-    TARGET_CC=$here/no_compiler.sh TARGET_CXX=$here/no_compiler.sh TARGET_AR=$here/no_compiler.sh \
-        PYO3_BUILD_EXTENSION_MODULE=1 PYO3_NO_PYTHON=1 \
-        cargo check --locked --target "$target" --workspace --all-targets "$@"
+    export TARGET_{CC,CXX,CC_MASM_ASM,AR}="$here/no_compiler.sh" PYO3_BUILD_EXTENSION_MODULE=1 PYO3_NO_PYTHON=1
+    cargo check --locked --target "$target" --workspace --all-targets "$@"
 }
 
 emulate() {

@@ -12,10 +12,11 @@ pub(crate) fn is_url(path: impl AsRef<Path>) -> bool {
     })
 }
 
-/// The path or URL of `name` within `folder`. On Windows, `Path::join` would put a `\` in a URL.
+/// The path or URL of `name` within `folder`. On Windows, `Path::join` would put a `\` between them.
 pub(crate) fn join(folder: &Path, name: impl AsRef<Path>) -> PathBuf {
     if !is_url(folder) {
-        return folder.join(name);
+        let path = folder.join(name);
+        return path.to_str().map(|text| with_slashes(text).into_owned().into()).unwrap_or(path);
     }
     let mut url = folder.as_os_str().to_owned();
     if !url.as_encoded_bytes().ends_with(b"/") {
