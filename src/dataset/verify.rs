@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use super::appended::has_append_prefix;
 use super::manifest::SplitRecord;
 use super::{Dataset, FolderLayout, MANIFEST, REJECTS};
+use crate::download::network_failure;
 use crate::error::AtPath;
-use crate::storage::{Location, is_url, storage_failure};
+use crate::storage::{Location, is_url};
 use crate::{Error, Result};
 
 impl Dataset {
@@ -32,7 +33,7 @@ impl Dataset {
         let mut passes = |checked: Result<()>| match checked {
             Ok(()) => Ok(true),
             // A server that cannot be reached says nothing about the dataset.
-            Err(fault) if storage_failure(&fault.to_string()).is_some() => Err(fault),
+            Err(fault) if network_failure(&fault.to_string()).is_some() => Err(fault),
             Err(fault) => {
                 faults.push(fault);
                 Ok(false)

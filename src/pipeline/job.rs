@@ -73,7 +73,7 @@ pub(super) fn compile_anew(recipe: &Recipe, out: &Path, options: &RunOptions) ->
             FolderLayout::Partitioned => Staging::begin(out, options.overwrite, &sources.paths())?,
             FolderLayout::Script => Staging::begin_files(out)?,
         };
-        staging.warning().map_or(Ok(()), |warning| options.warn(warning))?;
+        options.warn_early(staging.warning().as_slice())?;
         let files = LocalFiles::watch(recipe, sources.paths())?;
         if rereads_training(recipe) {
             sources.copy_streams(staging.scratch(), recipe.select.drop_leaks)?;

@@ -107,7 +107,7 @@ impl RunOptions {
         self.warn_early(&[warning])
     }
 
-    /// Tells at once of warnings that the manifest will repeat, so that a long run can be stopped.
+    /// Tells of warnings at once, even if the manifest will repeat them, so that a long run can be stopped.
     pub(crate) fn warn_early(&self, warnings: &[String]) -> Result<()> {
         self.refuse_if_strict(warnings)?;
         warnings.iter().for_each(|warning| self.tell(warning));

@@ -8,7 +8,7 @@ use blake3::Hasher;
 use crate::checksum::{Checksum, PendingHashes};
 use crate::error::{AtPath, Result};
 use crate::storage::Location;
-use crate::storage::fs::OutputFile;
+use crate::storage::fs::WriteHandle;
 
 /// What identifies the content of a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,14 +27,14 @@ pub(crate) fn digest(path: &Path) -> Result<FileDigest> {
 
 /// A file that is hashed as it is written.
 pub(super) struct HashedFile {
-    file: BufWriter<OutputFile>,
+    file: BufWriter<WriteHandle>,
     path: PathBuf,
     checksum: Checksum,
 }
 
 impl HashedFile {
     pub fn create(path: &Path) -> Result<Self> {
-        let file = BufWriter::new(OutputFile::create(path).at(path)?);
+        let file = BufWriter::new(WriteHandle::create(path).at(path)?);
         Ok(Self { file, path: path.to_owned(), checksum: Checksum::default() })
     }
 

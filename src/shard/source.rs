@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 
 use crate::error::{AtPath, Error, Result};
-use crate::storage::fs::InputFile;
+use crate::storage::fs::ReadHandle;
 use crate::storage::{Location, Object};
 
 /// The bytes of one shard file.
@@ -18,7 +18,7 @@ pub(super) struct ByteSource {
 }
 
 enum Medium {
-    File(InputFile),
+    File(ReadHandle),
     Object(Object),
 }
 
@@ -29,7 +29,7 @@ impl ByteSource {
     pub fn open(path: &Path) -> Result<Self> {
         let (size, medium) = match Location::of(path)? {
             Location::Local(_) => {
-                let (file, size) = InputFile::open(path).at(path)?;
+                let (file, size) = ReadHandle::open(path).at(path)?;
                 (size, Medium::File(file))
             }
             Location::Remote(key) => {

@@ -38,8 +38,6 @@ pub(crate) use stored_file::{
     Address, StoredFile, Stream, file_name, is_frame, is_handed_over, is_web, read_failure,
 };
 
-pub(crate) use crate::download::network_failure as storage_failure;
-
 use crate::error::{AtPath, Error, Result};
 
 /// Where a dataset, or one of its files, is.

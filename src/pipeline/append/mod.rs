@@ -62,7 +62,7 @@ pub(crate) fn append(given: &Recipe, out: &Path, options: &RunOptions) -> Result
 fn append_to(target: AppendStaging, given: &Recipe, options: &RunOptions) -> Result<Appended> {
     let (memory, previous, staging) =
         (MemoryMonitor::start(options)?, target.previous.clone(), &target.staging);
-    staging.warning().map_or(Ok(()), |warning| options.warn(warning))?;
+    options.warn_early(staging.warning().as_slice())?;
     let mut recipe = recipe_for(&previous, given, options)?;
     let inputs = recipe.inputs.clone();
     let mut found = options.monitor(|monitor| Sources::find(&recipe, monitor))?;

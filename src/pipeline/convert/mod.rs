@@ -63,7 +63,7 @@ pub fn convert(
     let plan = &Plan::new(limits::resolve(dataset, recipe)?, dataset.tokenizers()?)?;
     refuse_nesting(dataset.path(), out)?;
     let staging = Staging::begin(out, options.overwrite, &[])?;
-    staging.warning().map_or(Ok(()), |warning| options.warn(warning))?;
+    options.warn_early(staging.warning().as_slice())?;
     let run = &Run::start(options, Demand::of_conversion(plan))?;
     let documents = Documents { dataset, plan, run, scratch: staging.scratch() };
 

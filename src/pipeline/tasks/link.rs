@@ -73,7 +73,7 @@ impl Tasks {
         } else {
             Staging::begin(out, overwrite, &inputs)
         }?;
-        staging.warning().map_or(Ok(()), |warning| options.warn(warning))?;
+        options.warn_early(staging.warning().as_slice())?;
         Ok(Some(staging))
     }
 

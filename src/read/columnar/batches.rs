@@ -10,12 +10,12 @@ use arrow_array::{Array, OffsetSizeTrait, RecordBatch};
 use arrow_schema::DataType;
 
 use super::projection::Projection;
+use crate::download::network_failure;
 use crate::error::{Error, Result};
 use crate::read::block::BlockError;
 use crate::read::format::{Records, SAMPLE_BYTES, Visit};
 use crate::read::record::Record;
 use crate::read::source::Ranges;
-use crate::storage::storage_failure;
 
 /// The least that a row counts for, in bytes, since even a short one takes memory for its ids and origin.
 pub(super) const MIN_ROW_BYTES: usize = 64;
@@ -30,7 +30,7 @@ pub(in crate::read) fn guarded<T, E: ToString>(
 ) -> Result<T, String> {
     let result = catch_unwind(AssertUnwindSafe(|| call().map_err(|error| error.to_string())));
     result.unwrap_or_else(|_| Err("it cannot be decoded".into())).map_err(|cause| {
-        match storage_failure(&cause) {
+        match network_failure(&cause) {
             Some(failure) => failure.to_owned(),
             None => {
                 format!("the {format} file is cut short, damaged or uses an unsupported feature: {cause}")

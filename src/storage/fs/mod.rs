@@ -15,7 +15,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
-pub(crate) use open_files::{InputFile, OpenFilePermit, OutputFile, share_of_open_files};
+pub(crate) use open_files::{OpenFilePermit, ReadHandle, WriteHandle, share_of_open_files};
 pub(crate) use spelling::{canonical, is_url, join, with_slashes};
 pub(crate) use system::*;
 

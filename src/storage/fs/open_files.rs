@@ -33,12 +33,12 @@ impl Drop for OpenFilePermit {
 }
 
 /// A file to read, of which any number can be in use at once. Without a permit, it is opened anew for each read.
-pub(crate) struct InputFile {
+pub(crate) struct ReadHandle {
     path: PathBuf,
     kept: Option<(File, OpenFilePermit)>,
 }
 
-impl InputFile {
+impl ReadHandle {
     /// Also returns the file's size.
     pub fn open(path: &Path) -> io::Result<(Self, u64)> {
         let file = File::open(path)?;
@@ -56,13 +56,13 @@ impl InputFile {
 }
 
 /// A new file, of which any number can be written at once. Without a permit, it is opened anew for each write.
-pub(crate) struct OutputFile {
+pub(crate) struct WriteHandle {
     path: PathBuf,
     position: u64,
     kept: Option<(File, OpenFilePermit)>,
 }
 
-impl OutputFile {
+impl WriteHandle {
     pub fn create(path: &Path) -> io::Result<Self> {
         let file = File::create(path)?;
         let kept = OpenFilePermit::take().map(|permit| (file, permit));
@@ -84,7 +84,7 @@ impl OutputFile {
     }
 }
 
-impl Write for OutputFile {
+impl Write for WriteHandle {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.with_file(|mut file| file.write(bytes)).inspect(|count| self.position += *count as u64)
     }
@@ -94,7 +94,7 @@ impl Write for OutputFile {
     }
 }
 
-impl Seek for OutputFile {
+impl Seek for WriteHandle {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
         self.with_file(|mut file| file.seek(to)).inspect(|position| self.position = *position)
     }

@@ -6,25 +6,21 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::hash::{BuildHasher, RandomState};
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 
 use bytes::Bytes;
-use object_store::{ObjectStore, ObjectStoreExt, PutMode, UpdateVersion};
+use object_store::{PutMode, UpdateVersion};
 
-use super::client::Client;
-use super::failure::NEEDS_CONDITIONAL_PUTS;
 use super::settings::AwsSettings;
 use super::upload::Uploads;
 use super::{Object, S3Path};
-use crate::download::Service;
 use crate::error::{AtPath, Error, Result};
 use crate::storage::fs::private_folder;
 use crate::storage::if_found;
 
 pub(super) const CLAIM: &str = ".shardwright-claim";
-const DELETES_AT_ONCE: usize = 32;
 
 /// The local path at which every run of this user stages output for `prefix`.
 pub(crate) fn staging_folder(prefix: &S3Path) -> Result<PathBuf> {
@@ -122,10 +118,10 @@ impl Claim {
     /// False if another run holds the claim.
     fn acquire(&mut self) -> Result<bool> {
         fs::write(&self.receipt, &self.token).at(&self.receipt)?;
-        let created = self.create(CLAIM, self.token.clone()).at(self.prefix.url())?;
+        let created = self.prefix.join(CLAIM).create(self.token.clone()).at(self.prefix.url())?;
         self.on_drop = OnDrop::Release;
         if created {
-            self.require_conditional_puts().at(self.prefix.url())?;
+            self.prefix.join(CLAIM).require_conditional_puts(self.token.clone()).at(self.prefix.url())?;
         }
         Ok(created)
     }
@@ -143,11 +139,11 @@ impl Claim {
     }
 
     pub fn remove(&self, names: &[String]) -> Result<()> {
-        names.chunks(DELETES_AT_ONCE).try_for_each(|names| self.delete(names)).at(self.prefix.url())
+        self.prefix.delete(names).at(self.prefix.url())
     }
 
     pub fn mark_success(&self) -> Result<()> {
-        self.put(self.contents.success, Bytes::new(), PutMode::Overwrite).at(self.prefix.url())
+        self.prefix.join(self.contents.success).put(Bytes::new()).at(self.prefix.url())
     }
 
     /// The entity tag of the manifest that is there.
@@ -163,7 +159,7 @@ impl Claim {
         let condition = PutMode::Update(UpdateVersion { e_tag: version.map(str::to_owned), version: None });
         self.on_drop = OnDrop::Leave;
         // An attempt whose answer was lost may have put it there.
-        if let Err(error) = self.put(&name, manifest.clone(), condition)
+        if let Err(error) = self.prefix.join(&name).put_as(condition, manifest.clone())
             && !self.holds(&name, &manifest).at(&url)?
         {
             if self.manifest_version()?.as_deref() == version {
@@ -225,7 +221,7 @@ impl Claim {
         self.send(self.contents.success, &never)?;
         self.uploads.finish(&never)?;
         self.on_drop = OnDrop::Leave;
-        if !self.create(&self.contents.manifest, manifest.into()).at(&url)? {
+        if !self.prefix.join(&self.contents.manifest).create(manifest.into()).at(&url)? {
             return Err(self.refusal("another program wrote a manifest here during this run"));
         }
         self.on_drop = OnDrop::Release;
@@ -274,45 +270,6 @@ impl Claim {
         self.holds(CLAIM, &self.token)
     }
 
-    /// Puts an object unless there is one. False if the one that is there has other content.
-    fn create(&self, name: &str, content: Bytes) -> io::Result<bool> {
-        match self.put_if_absent(name, content.clone()) {
-            // An attempt whose answer was lost may have put it there.
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => self.holds(name, &content),
-            put => put.map(|()| true),
-        }
-    }
-
-    /// Puts the claim a second time, which a server that honours `If-None-Match` refuses.
-    fn require_conditional_puts(&self) -> io::Result<()> {
-        if !AwsSettings::from_environment().uses_conditional_puts() {
-            return Ok(());
-        }
-        match self.put_if_absent(CLAIM, self.token.clone()) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
-            Err(error) => Err(error),
-            Ok(()) => {
-                let message = format!("the server ignores If-None-Match; {NEEDS_CONDITIONAL_PUTS}");
-                Err(Service::ObjectStorage.error(ErrorKind::Unsupported, message))
-            }
-        }
-    }
-
-    fn put_if_absent(&self, name: &str, content: Bytes) -> io::Result<()> {
-        self.put(name, content, PutMode::Create)
-    }
-
-    fn put(&self, name: &str, content: Bytes, mode: PutMode) -> io::Result<()> {
-        let path = self.prefix.join(name).writable()?;
-        let is_conditional = AwsSettings::from_environment().uses_conditional_puts();
-        let mode = if is_conditional { mode } else { PutMode::Overwrite };
-        let put = Client::of(&self.prefix.bucket)?.start(move |store| {
-            let (path, content, mode) = (path.clone(), content.clone(), mode.clone());
-            async move { store.put_opts(&path, content.into(), mode.into()).await }
-        });
-        put.wait().map(drop)
-    }
-
     /// Removes what a run writes, the `_SUCCESS` file first.
     fn clear(&self) -> io::Result<()> {
         let is_ours =
@@ -320,20 +277,7 @@ impl Claim {
         let names: Vec<_> = self.prefix.files()?.into_iter().map(|(name, _)| name).filter(is_ours).collect();
         let (first, rest): (Vec<_>, Vec<_>) =
             names.into_iter().partition(|name| name == self.contents.success);
-        first.chunks(1).chain(rest.chunks(DELETES_AT_ONCE)).try_for_each(|names| self.delete(names))
-    }
-
-    /// Deletes the objects side by side.
-    fn delete(&self, names: &[String]) -> io::Result<()> {
-        let (client, mut requests) = (Client::of(&self.prefix.bucket)?, Vec::new());
-        for name in names {
-            let path = self.prefix.join(name).writable()?;
-            requests.push(client.start(move |store| {
-                let path = path.clone();
-                async move { store.delete(&path).await }
-            }));
-        }
-        requests.into_iter().try_for_each(|request| if_found(request.wait()).map(drop))
+        self.prefix.delete(&first).and_then(|()| self.prefix.delete(&rest))
     }
 
     fn release(&self) -> io::Result<()> {
@@ -341,7 +285,7 @@ impl Claim {
             if self.on_drop == OnDrop::ClearAndRelease {
                 self.clear()?;
             }
-            self.delete(&[CLAIM.to_owned()])?;
+            self.prefix.delete(&[CLAIM.to_owned()])?;
         }
         fs::remove_file(&self.receipt)
     }

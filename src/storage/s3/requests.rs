@@ -26,9 +26,7 @@ impl S3Path {
 
     /// Puts an object unless there is one. False if the one that is there has other content.
     pub(super) fn create(&self, content: Bytes) -> io::Result<bool> {
-        let is_conditional = AwsSettings::from_environment().uses_conditional_puts();
-        match self.put_as(if is_conditional { PutMode::Create } else { PutMode::Overwrite }, content.clone())
-        {
+        match self.put_as(PutMode::Create, content.clone()) {
             // An attempt whose answer was lost may have put it there.
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
                 Ok(if_found(self.get())? == Some(content))
@@ -52,7 +50,10 @@ impl S3Path {
         }
     }
 
-    fn put_as(&self, mode: PutMode, content: Bytes) -> io::Result<()> {
+    /// The mode's condition is left out if the user has turned conditional puts off.
+    pub(super) fn put_as(&self, mode: PutMode, content: Bytes) -> io::Result<()> {
+        let mode =
+            if AwsSettings::from_environment().uses_conditional_puts() { mode } else { PutMode::Overwrite };
         let path = self.writable()?;
         let put = Client::of(&self.bucket)?.start(move |store| {
             let (path, content, mode) = (path.clone(), content.clone(), mode.clone());
