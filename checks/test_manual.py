@@ -147,7 +147,7 @@ def test_every_guide_is_run_and_is_named_in_the_readme() -> None:
 
 
 def test_every_flag_that_a_guide_suggests_exists(run: Callable[..., str]) -> None:
-    helps = [run(command, "--help") for command in ("compile", "convert", "show", "run", "link")]
+    helps = [run(command, "--help") for command in ("compile", "convert", "show", "encode", "run", "link")]
     scripts = [script.read_text("utf-8") for script in ROOT.glob("examples/*.py")]
     known = set(FLAG.findall("\n".join(helps + scripts)))
     suggested = {flag for name in GUIDES for flag in FLAG.findall(prose(ROOT / "docs/guides" / name))}
