@@ -9,7 +9,7 @@ use super::manifest::{ColumnRecord, ShardRecord};
 use super::publish::outlasting_swap;
 use crate::batch::{Batch, Column, ColumnSpec, Ragged};
 use crate::recipe::{Pad, Recipe, ShardFormat};
-use crate::shard::{ColumnRole, FetchedGroup, RowSelection, ShardListing, ShardReader};
+use crate::shard::{ColumnRole, RowSelection, ShardListing, ShardReader};
 use crate::storage::fs::join;
 use crate::{Error, Result};
 
@@ -129,19 +129,8 @@ impl<'a> OpenShard<'a> {
         if self.side.is_some() {
             return self.read(group, columns.iter(), &Vec::from_iter(0..self.group_rows()[group] as u32));
         }
-        let positions = columns.iter().map(|column| self.position(column)).collect::<Result<Vec<_>>>()?;
-        let fetched = self.fetch(group, &positions)?;
-        let columns = positions.iter().map(|(file, at)| fetched[*file].decode(*at, None));
-        Ok(Batch { columns: columns.collect::<Result<_>>()? })
-    }
-
-    /// Reads from each of `files` the sections that hold the columns at these `positions`.
-    fn fetch(&self, group: usize, positions: &[(usize, usize)]) -> Result<Vec<FetchedGroup<'_>>> {
-        let own = |number| positions.iter().filter(move |(holder, _)| *holder == number).map(|(_, at)| *at);
-        self.files()
-            .enumerate()
-            .map(|(number, file)| file.fetch(group, &own(number).collect::<Vec<_>>()))
-            .collect()
+        let positions = columns.iter().map(|column| Ok(self.position(column)?.1));
+        self.reader.read_group(group, &positions.collect::<Result<Vec<_>>>()?)
     }
 
     /// Reads `columns` of some rows of a group, which must ascend and lie within it.
@@ -158,7 +147,11 @@ impl<'a> OpenShard<'a> {
         let mut positions =
             columns.clone().map(|column| self.position(column)).collect::<Result<Vec<_>>>()?;
         positions.extend(length);
-        let fetched = self.fetch(group, &positions)?;
+        let fetched = self.files().enumerate().map(|(number, file)| {
+            let own = positions.iter().filter(|(holder, _)| *holder == number).map(|(_, at)| *at);
+            file.fetch(group, &own.collect::<Vec<_>>())
+        });
+        let fetched = fetched.collect::<Result<Vec<_>>>()?;
         let lengths = length.map(|(file, at)| fetched[file].decode(at, None)).transpose()?;
         let selection = match &lengths {
             Some(Column::Int32(lengths)) => {

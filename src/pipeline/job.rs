@@ -36,7 +36,7 @@ use crate::error::AtPath;
 use crate::recipe::{Recipe, VocabSpec};
 use crate::select::Benchmarks;
 use crate::shard::{EncoderOptions, ShardCodec};
-use crate::storage::fs::canonical;
+use crate::storage::fs::canonical_or_absolute;
 use crate::storage::require_local;
 use crate::vectors::VectorFile;
 use crate::{Dataset, Error, Result};
@@ -156,7 +156,7 @@ pub(super) fn tell_of_publishing(Published { unsynced, untidy }: Published, opti
 pub(crate) fn check_rejects_path(out: &Path, inputs: &[String], options: &RunOptions) -> Result<()> {
     let Some(path) = &options.rejects else { return Ok(()) };
     require_local(path, "--rejects")?;
-    let real = |path: &Path| canonical(path).or_else(|_| std::path::absolute(path)).at(path);
+    let real = |path: &Path| canonical_or_absolute(path).at(path);
     let rejects = real(path)?;
     if rejects.starts_with(real(out)?)
         || inputs.iter().any(|input| real(input.as_ref()).is_ok_and(|input| input == rejects))

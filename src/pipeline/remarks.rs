@@ -16,8 +16,8 @@ use crate::recipe::shell::quoted;
 use crate::recipe::{Edges, Field, InputFormat, Packing, word_for};
 use crate::text::mask::MaskRule;
 
-fn rows(count: u64) -> String {
-    if count == 1 { "1 row".into() } else { format!("{count} rows") }
+fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// A few names, quoted.
@@ -40,7 +40,7 @@ pub(crate) fn nothing_to_write(split: &str, summary: &Summary) -> Error {
             filtered += count;
             causes += &format!(
                 "\n  {} dropped as {}: {detail}",
-                rows(*count),
+                counted(*count, "row"),
                 code.filter_name().unwrap_or_default()
             );
         }
@@ -56,7 +56,7 @@ pub(crate) fn add_remarks(manifest: &mut Manifest, layout: FolderLayout, found_n
     let list = layout.meta(REJECTS);
     for (name, split) in manifest.splits_in_order() {
         let mut warn = |count: u64, what: &str| {
-            warnings.extend((count > 0).then(|| format!("{name}: {} {what}", rows(count))))
+            warnings.extend((count > 0).then(|| format!("{name}: {} {what}", counted(count, "row"))))
         };
         warn(split.rows.rejected, &format!("rejected; see {list}"));
         warn(split.overflowed, &format!("dropped for being longer than the last bucket; see {list}"));
@@ -109,7 +109,7 @@ pub(crate) fn late_leak(split: &str, count: u64, (file, row): (&str, u64)) -> St
     format!(
         "{split}: the text of {} is in old training files, whose rows an append cannot drop; the first is {file}, row \
          {row}. Leave them out, or compile all the files again with --overwrite",
-        rows(count)
+        counted(count, "row")
     )
 }
 
@@ -120,11 +120,11 @@ pub(crate) fn keep_news(added: &mut Manifest, previous: &Manifest) {
     for (name, split) in added.splits.iter().filter(|(_, split)| split.rows.written == 0) {
         let files = added.sources.iter().filter(|source| source.split == *name);
         let files: Vec<_> = files.map(|source| source.path.clone()).collect();
-        let records = if split.rows.read == 1 { "record" } else { "records" };
         let causes =
             split.dropped.iter().map(|(code, count)| format!("; {count} dropped as {}", word_for(code)));
-        let (read, names, causes) = (split.rows.read, some_names(&files), causes.collect::<String>());
-        let warning = format!("{} of the {read} {records} in {names}{causes}", no_rows(name));
+        let (read, names, causes) =
+            (counted(split.rows.read, "record"), some_names(&files), causes.collect::<String>());
+        let warning = format!("{} of the {read} in {names}{causes}", no_rows(name));
         added.warnings.extend((!files.is_empty()).then_some(warning));
     }
     added.splits.retain(|name, split| split.rows.read > 0 || fed.contains(name));
@@ -153,7 +153,7 @@ pub(crate) fn keep_news(added: &mut Manifest, previous: &Manifest) {
         let warning = format!(
             "{name}: {} truncated to the last bucket, which was fitted to the first compile; compile all the files \
              again with --overwrite to fit the buckets anew",
-            rows(split.rows.truncated)
+            counted(split.rows.truncated, "row")
         );
         added.warnings.push(warning);
     }
@@ -292,7 +292,7 @@ pub(crate) fn add_model_remarks(manifest: &mut Manifest, plan: &Plan, lengths: &
             format!("some documents went past the {most} tokens that the model takes; --pack {most} would cut them")
         }),
         None => (longer_than(most) > 0).then(|| {
-            let count = rows(longer_than(most));
+            let count = counted(longer_than(most), "row");
             let remedy = match plan.recipe.text_fields().any(|text| text.eos == Some(true)) {
                 true => format!("--pack {most}, here or in `convert`, would divide them and lose nothing"),
                 false => format!("--max-tokens {most} would cut them"),

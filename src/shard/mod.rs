@@ -21,7 +21,7 @@ mod writer;
 pub(crate) use digest::{FileDigest, digest};
 pub(crate) use format::{EncoderOptions, MAX_GROUP_ROWS, ShardListing};
 pub(crate) use mindrecord::describe_mindrecord;
-pub(crate) use reader::{FetchedGroup, RowSelection, ShardReader};
+pub(crate) use reader::{RowSelection, ShardReader};
 pub(crate) use role::ColumnRole;
 pub(crate) use sections::SectionChecksums;
 pub(crate) use writer::{FinishedShard, RowGroup, ShardCodec, ShardWriter};

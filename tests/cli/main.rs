@@ -13,6 +13,7 @@ mod faults;
 mod features;
 mod inputs;
 mod integrity;
+mod known_files;
 mod labels;
 mod layers;
 mod loading;

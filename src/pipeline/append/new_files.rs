@@ -18,7 +18,7 @@ use crate::pipeline::watched::WatchedFile;
 use crate::pipeline::{Run, RunOptions};
 use crate::read::{Stamp, path_value, stamp};
 use crate::recipe::{InputFormat, Recipe};
-use crate::storage::fs::canonical;
+use crate::storage::fs::canonical_or_absolute;
 use crate::storage::{StoredFile, file_name, is_url};
 use crate::{Error, Result};
 
@@ -57,7 +57,7 @@ fn real_path(path: &str) -> PathBuf {
     if is_url(path) {
         return path.into();
     }
-    canonical(path).or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.into())
+    canonical_or_absolute(path).unwrap_or_else(|_| path.into())
 }
 
 impl<'a> HeldFiles<'a> {

@@ -16,7 +16,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
 pub(crate) use open_files::{OpenFilePermit, ReadHandle, WriteHandle, share_of_open_files};
-pub(crate) use spelling::{canonical, is_url, join, with_slashes};
+pub(crate) use spelling::{canonical, canonical_or_absolute, is_url, join, with_slashes};
 pub(crate) use system::*;
 
 use crate::error::{AtPath, Error, Result};

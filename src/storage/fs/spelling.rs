@@ -44,6 +44,11 @@ pub(crate) fn canonical(path: impl AsRef<Path>) -> io::Result<PathBuf> {
     })
 }
 
+/// As [`canonical`], also for a path at which there is nothing yet.
+pub(crate) fn canonical_or_absolute(path: impl AsRef<Path>) -> io::Result<PathBuf> {
+    canonical(&path).or_else(|_| std::path::absolute(path))
+}
+
 /// A Windows path without its `\\?\`. The standard library adds that again where a path is long.
 fn without_verbatim_prefix(path: &str) -> Cow<'_, str> {
     match (path.strip_prefix(r"\\?\UNC\"), path.strip_prefix(r"\\?\")) {
