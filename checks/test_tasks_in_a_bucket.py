@@ -9,13 +9,13 @@ SMALL = ["--tokenizer", "whitespace", "--buckets", "64", "--task-size", "30KB"]
 DIRECT = ["--hash", "999"]
 
 
-def plan(s3, *flags, status=0):
-    places = ["--out", f"{s3.url}/out", "--work", f"{s3.url}/work"]
+def plan(s3, *flags, out="out", status=0):
+    places = ["--out", f"{s3.url}/{out}", "--work", f"{s3.url}/work"]
     return s3.run("plan", f"{s3.url}/in", *SMALL, *flags, *places, status=status)
 
 
 def on_one_machine(s3, *flags):
-    s3.run("compile", f"{s3.url}/in", *SMALL, *flags, "--resume", "--out", "local")
+    s3.run("compile", f"{s3.url}/in", *SMALL, *flags, "--resume", "--out", "local", "--overwrite")
     return local_files(s3.folder / "local")
 
 
@@ -65,6 +65,55 @@ def test_lost_shards_are_redone_and_those_of_an_earlier_plan_are_removed(s3):
     s3.run("link", f"{s3.url}/work")
     assert s3.files("out") == on_one_machine(s3, *DIRECT)
     assert "already holds a dataset" in plan(s3, status=1)
+
+
+def add_file(s3, name, count):
+    """Each file is too large to share a slice, and too small to be divided."""
+    content = jsonl([{"text": f"{name} has the words w{row} and w{row % 7} " * 3} for row in range(count)])
+    assert 16_000 < len(content) < 30_000
+    s3.put(f"in/{name}.jsonl", content)
+
+
+def run_all(s3):
+    """Runs the job's tasks, and returns the names of the inputs that were read."""
+    s3.proxy.requests.clear()
+    s3.run("run", f"{s3.url}/work", "--all")
+    read = [it.path for it in s3.proxy.requests if it.method == "GET" and "/in/" in it.path]
+    return {path.rsplit("/", 1)[1] for path in read}
+
+
+@pytest.mark.parametrize("flags", [[], ["--shuffle"], ["--format", "mindrecord"]])
+def test_a_new_file_is_the_only_one_read(s3, flags):
+    flags = [*DIRECT, *flags]
+    for name, count in [("b", 200), ("d", 210)]:
+        add_file(s3, name, count)
+    plan(s3, *flags)
+    assert run_all(s3) == {"b.jsonl", "d.jsonl"}
+    # The first two come before the dataset is published. Each later one needs a new prefix.
+    for name, out, is_linked in [("c", "out", False), ("a", "out", True), ("e", "v2", True), ("aa", "v3", True)]:
+        add_file(s3, name, 220)
+        plan(s3, *flags, out=out)
+        assert run_all(s3) == {f"{name}.jsonl"}
+        if is_linked:
+            s3.run("link", f"{s3.url}/work")
+            assert s3.files(out) == on_one_machine(s3, *flags)
+        if out == "v2":
+            for earlier in s3.files("out"):
+                s3.client.delete_object(Bucket=s3.name, Key=f"out/{earlier}")
+
+
+def test_shards_that_were_replaced_before_their_copy_are_scanned_again(s3):
+    add_file(s3, "b", 200)
+    plan(s3, *DIRECT)
+    run_all(s3)
+    add_file(s3, "a", 210)
+    plan(s3, *DIRECT)
+    s3.run("run", f"{s3.url}/work", "scan")
+    assert "run `plan` again" in s3.run("run", f"{s3.url}/work", "copy", status=1)
+    plan(s3, *DIRECT)
+    assert run_all(s3) == {"b.jsonl"}
+    s3.run("link", f"{s3.url}/work")
+    assert s3.files("out") == on_one_machine(s3, *DIRECT)
 
 
 def test_one_job_at_a_time_writes_under_a_prefix(s3):

@@ -140,7 +140,7 @@ fn direct_tasks_keep_only_their_shards_and_a_new_file_redoes_no_other() {
     };
     // Beside the shards there are only the plan and a few small records for each task.
     let (work, out) = (bytes("work"), bytes("out"));
-    assert!(work < out + 11_000 && out > 200_000, "{work} against {out}");
+    assert!(work < out + 10_000 && out > 200_000, "{work} against {out}");
 
     assert_holds(&plan("in"), &["2 of 3  scan-2\n", "0 of 1  merge-0\n"]);
     assert_holds(&site.run("run work --list").succeeds().stdout, &["3  2-2\n", "1  0-0\n"]);
@@ -190,12 +190,29 @@ fn a_file_that_comes_before_others_is_the_only_one_scanned() {
 }
 
 #[test]
-fn a_new_file_changes_the_duplicates_and_the_shuffle_of_the_others() {
+fn shuffled_rows_get_new_places_without_being_scanned_again() {
+    for flags in ["--keep text --buckets 8,16 --overflow split", "--format mindrecord --buckets 100"] {
+        let site = Site::with("test.csv", csv(20, 3));
+        let job = format!("in test=test.csv --tokenizer whitespace --hash 1000 --no-label --shuffle {flags}");
+        // Up to 16 slices, each has a `shuffle` task. The seventeenth adds none.
+        let job = format!("{job} --task-size 6KB");
+        (10..24).for_each(|file| site.write(&format!("in/{file}.csv"), csv(90, file)));
+        assert_eq!(run_again_as_a_new_job_would(&site, &job).1, 0, "{flags}");
+        for name in ["in/00.csv", "in/99.csv", "in/50.csv"] {
+            site.write(name, csv(90, 7));
+            let (scanned, renumbered) = run_again_as_a_new_job_would(&site, &job);
+            assert!(scanned == 1 && renumbered > 0, "{flags} {name}: {scanned}, {renumbered}");
+        }
+    }
+}
+
+#[test]
+fn a_new_file_changes_the_duplicates_of_the_others() {
     for flags in [
         "--dedup exact",
         "--hash 1000 --no-label --dedup exact",
         "--hash 1000 --no-label --drop-leaks",
-        "--hash 1000 --no-label --shuffle",
+        "--hash 1000 --no-label --dedup exact --shuffle",
     ] {
         let site = Site::with("in/b.csv", csv(60, 0));
         site.write("in/c.csv", csv(70, 0));

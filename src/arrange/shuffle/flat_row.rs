@@ -39,6 +39,21 @@ fn extend<T: Pod>(values: &mut Vec<T>, bytes: &[u8]) {
     values.extend(bytes.chunks_exact(size_of::<T>()).map(pod_read_unaligned::<T>));
 }
 
+/// The kind and the value of the first cell, and the cells after it.
+fn first_cell(cells: &[u8]) -> Result<(ColumnType, &[u8], &[u8])> {
+    let parse = || {
+        let (kind, rest) = cells.split_first()?;
+        let (size, rest) = rest.split_first_chunk()?;
+        let (value, rest) = rest.split_at_checked(u64::from_ne_bytes(*size) as usize)?;
+        Some((*KINDS.get(usize::from(*kind))?, value, rest))
+    };
+    parse().ok_or_else(damaged)
+}
+
+fn damaged() -> Error {
+    Error::Data("a row was damaged on disk while it was being shuffled".into())
+}
+
 impl FlatRow {
     pub(super) fn new(key: RowKey, rows: &Rows, row: usize, shape: &RowShape) -> Self {
         let values = rows.batch.columns.iter().enumerate().map(|(at, column)| {
@@ -62,15 +77,10 @@ impl FlatRow {
     /// Adds it to `rows` as a record of its own. The first row gives `rows` their columns.
     pub fn append_to(&self, rows: &mut Rows) -> Result<()> {
         let (columns, mut left, mut at) = (&mut rows.batch.columns, &self.cells[..], 0);
-        while let Some((kind, rest)) = left.split_first() {
-            let parts = rest
-                .split_first_chunk()
-                .and_then(|(size, rest)| rest.split_at_checked(u64::from_ne_bytes(*size) as usize));
-            let (Some(kind), Some((value, rest))) = (KINDS.get(usize::from(*kind)), parts) else {
-                return Err(Error::Data("a row was damaged on disk while it was being shuffled".into()));
-            };
+        while !left.is_empty() {
+            let (kind, value, rest) = first_cell(left)?;
             if at == columns.len() {
-                columns.push(Column::empty(*kind));
+                columns.push(Column::empty(kind));
             }
             match &mut columns[at] {
                 Column::Int32(values) => extend(values, value),
@@ -86,6 +96,16 @@ impl FlatRow {
         }
         rows.record_of_row.push(rows.lengths.len() as u32);
         rows.lengths.push(self.length);
+        Ok(())
+    }
+
+    /// Replaces the value of a column of 32-bit integers.
+    pub(super) fn set_number(&mut self, column: usize, number: i32) -> Result<()> {
+        let cells =
+            (0..column).try_fold(&self.cells[..], |cells, _| first_cell(cells).map(|(.., rest)| rest))?;
+        let (ColumnType::Int32, [_, _, _, _], rest) = first_cell(cells)? else { return Err(damaged()) };
+        let end = self.cells.len() - rest.len();
+        self.cells[end - size_of::<i32>()..end].copy_from_slice(&number.to_ne_bytes());
         Ok(())
     }
 

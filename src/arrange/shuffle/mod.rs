@@ -94,6 +94,14 @@ impl Shuffle {
         lock(&self.sorter).push(row)
     }
 
+    /// As `add`, for a row whose file's number has since changed by `shift`. That gives it another key.
+    pub fn add_renumbered(&self, mut row: FlatRow, shift: i32) -> Result<()> {
+        let source = row.key.source.wrapping_add_signed(shift);
+        row.key = RowKey::new(self.seed, source, row.key.row, row.key.part);
+        row.set_number(self.columns.source, source as i32)?;
+        self.add(row)
+    }
+
     /// Takes out all its rows, in order.
     pub fn sorted(&self) -> Result<SortedRows> {
         lock(&self.sorter).take_sorted()

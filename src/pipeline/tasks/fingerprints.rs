@@ -31,7 +31,7 @@ fn fingerprint(of: &impl Serialize) -> Result<String> {
     Ok(blake3::hash(&json).to_hex()[..32].to_owned())
 }
 
-/// The key of a direct `scan` task ends in the numbers that it gives its files and shards.
+/// The key of a direct `scan` task ends in the numbers that it gives its files, shards and sections.
 pub(super) fn without_numbering(key: &str) -> &str {
     key.split_once('.').map_or(key, |(rest, _)| rest)
 }
@@ -65,6 +65,7 @@ impl TaskList {
             shard_prefix,
             first_source,
             scan: index,
+            kept: None,
         });
         Ok(())
     }
@@ -134,13 +135,13 @@ pub(super) fn list_tasks(
         (list.fingerprint_of(Stage::Fit)?, if recipe.output.shuffle { gatherers(training.len()) } else { 0 });
     for (at, name, assignment) in &scanned {
         let of_training = (assignment.split == 0).then_some(&sketches);
-        // The place of a shuffled row follows from the number of its file, so such rows cannot be renumbered.
-        let order = (is_direct && assignment.split == 0 && shufflers > 0).then_some((assignment, shufflers));
-        list.add(Stage::Scan, assignment.clone(), &(input(*at), name, &fit, of_training, order))?;
+        list.add(Stage::Scan, assignment.clone(), &(input(*at), name, &fit, of_training))?;
     }
-    // Shards hold the numbers of their files, which saved segments do not.
+    // Finished rows hold the numbers of their files, which saved segments do not. Rows that are to be shuffled are
+    // also divided among the `shuffle` tasks.
     for scan in list.0.iter_mut().filter(|task| is_direct && task.stage == Stage::Scan) {
-        scan.key = format!("{}.{}{}", scan.key, scan.shard_prefix, scan.first_source);
+        let ranges = if scan.split == 0 { shufflers } else { 0 };
+        scan.key = format!("{}.{}{}-{ranges}", scan.key, scan.shard_prefix, scan.first_source);
     }
     let scans = list.fingerprint_of(Stage::Scan)?;
     list.add(Stage::Merge, Assignment::default(), &(scans, side_files, notes))?;

@@ -29,6 +29,7 @@ pub(super) enum Stage {
     Match,
     Measure,
     Fit,
+    Copy,
     Scan,
     Merge,
     Encode,
@@ -36,12 +37,13 @@ pub(super) enum Stage {
 }
 
 impl Stage {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Divide,
         Self::Sketch,
         Self::Match,
         Self::Measure,
         Self::Fit,
+        Self::Copy,
         Self::Scan,
         Self::Merge,
         Self::Encode,
@@ -49,7 +51,8 @@ impl Stage {
     ];
 
     pub fn name(self) -> &'static str {
-        ["divide", "sketch", "match", "measure", "fit", "scan", "merge", "encode", "shuffle"][self as usize]
+        ["divide", "sketch", "match", "measure", "fit", "copy", "scan", "merge", "encode", "shuffle"]
+            [self as usize]
     }
 
     /// Whether each of its tasks reads the results of all slices.
@@ -75,13 +78,36 @@ pub(super) struct Task {
     pub shard_prefix: String,
     /// The number that its rows give the first file of its slice.
     pub first_source: usize,
-    /// For `encode`: the `scan` task whose rows it writes.
+    /// For `copy` and `encode`: the `scan` task whose rows it takes.
     pub scan: usize,
+    /// Set for a `scan` task that is kept from an earlier plan, and for the tasks that take its rows.
+    pub kept: Option<KeptShards>,
+}
+
+/// Where the shards of an earlier plan's `scan` task lie.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) enum KeptShards {
+    InWorkFolder,
+    /// In that plan's output, until the `copy` task of this number has brought them into the work folder.
+    Uploaded {
+        output: String,
+        copy: usize,
+    },
 }
 
 impl Task {
     pub fn name(&self) -> String {
         format!("{}-{}", self.stage.name(), self.index)
+    }
+
+    /// The number of the `copy` task that holds the shards of its slice, if one does.
+    pub fn copy(&self) -> Option<usize> {
+        if let Some(KeptShards::Uploaded { copy, .. }) = self.kept { Some(copy) } else { None }
+    }
+
+    /// Whether the dataset gets the files that it writes. Those that are yet to be renumbered stay out of it.
+    pub fn writes_final_files(&self) -> bool {
+        self.kept.is_none() || self.stage == Stage::Encode
     }
 }
 
@@ -265,19 +291,23 @@ impl Graph {
         self.tasks.range(0..self.summary.tasks.iter().sum(), self)
     }
 
-    /// The stage that gives rows their final ids. Direct tasks do that as they scan.
-    pub fn emitting_stage(&self) -> Stage {
-        if self.summary.is_direct { Stage::Scan } else { Stage::Encode }
+    /// For each `scan` task, the one that gives its rows their final ids and numbers. That may be itself.
+    pub fn emitters(&self) -> Result<Vec<&Task>> {
+        let mut emitters = self.tasks(Stage::Scan)?;
+        for encode in self.tasks(Stage::Encode)? {
+            *emitters.get_mut(encode.scan).ok_or_else(|| self.damaged())? = encode;
+        }
+        Ok(emitters)
     }
 
     /// The tasks whose shards the dataset gets, in the order of their rows.
     pub fn shard_writers(&self) -> Result<Vec<&Task>> {
-        let mut writers = self.tasks(Stage::Scan)?;
-        for encode in self.tasks(Stage::Encode)? {
-            *writers.get_mut(encode.scan).ok_or_else(|| self.damaged())? = encode;
-        }
-        writers.extend(self.tasks(Stage::Shuffle)?);
-        Ok(writers)
+        Ok([self.emitters()?, self.tasks(Stage::Shuffle)?].concat())
+    }
+
+    /// The task in whose folder the shards of a kept `scan` task lie.
+    pub fn shard_holder<'a>(&'a self, scan: &'a Task) -> Result<&'a Task> {
+        scan.copy().map_or(Ok(scan), |copy| self.task(Stage::Copy, copy))
     }
 
     /// Whether the task leaves out the duplicates and leaks that `match` has marked.
@@ -288,15 +318,19 @@ impl Graph {
     pub fn needs(&self, task: &Task) -> Vec<Need> {
         use Need::{All, One};
         let mut needs = match task.stage {
-            Stage::Divide | Stage::Sketch | Stage::Measure => vec![],
+            Stage::Divide | Stage::Sketch | Stage::Measure | Stage::Copy => vec![],
             Stage::Match => vec![All(Stage::Sketch)],
             Stage::Fit => vec![All(Stage::Measure)],
             Stage::Scan => vec![All(Stage::Fit)],
             Stage::Merge => vec![All(Stage::Divide), All(Stage::Fit), All(Stage::Scan)],
             Stage::Encode if self.summary.is_direct => vec![One(Stage::Scan, task.scan), All(Stage::Fit)],
             Stage::Encode => vec![One(Stage::Scan, task.scan), All(Stage::Fit), All(Stage::Merge)],
-            Stage::Shuffle => vec![All(Stage::Fit), All(Stage::Merge), All(self.emitting_stage())],
+            Stage::Shuffle if self.summary.is_direct => {
+                vec![All(Stage::Fit), All(Stage::Merge), All(Stage::Scan), All(Stage::Encode)]
+            }
+            Stage::Shuffle => vec![All(Stage::Fit), All(Stage::Merge), All(Stage::Encode)],
         };
+        needs.extend(task.copy().filter(|_| task.stage == Stage::Encode).map(|copy| One(Stage::Copy, copy)));
         needs.extend(task.divider.map(|divider| One(Stage::Divide, divider)));
         if self.reads_marks(task) {
             needs.extend([One(Stage::Sketch, task.index), All(Stage::Match)]);

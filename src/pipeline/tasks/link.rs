@@ -15,7 +15,7 @@ use super::schedule::{PlanHeading, Publication, Schedule};
 use super::shards::RowsRecord;
 use crate::dataset::manifest::Manifest;
 use crate::dataset::publish::Staging;
-use crate::dataset::{CARD, FolderLayout, MANIFEST, REJECTS, is_dataset_file, remote_contents};
+use crate::dataset::{CARD, FolderLayout, MANIFEST, REJECTS, remote_contents};
 use crate::error::AtPath;
 use crate::pipeline::RunOptions;
 use crate::pipeline::job::{check_rejects_path, publish};
@@ -187,7 +187,7 @@ fn add_shards(manifest: &mut Manifest, writers: &[&Task], results: &Results<'_>)
 /// Puts the files that a task has made for the dataset in the staging folder `root`.
 fn adopt(task: &Task, results: &Results<'_>, root: &Path) -> Result<()> {
     let (done, receipt) = (results.tasks.folder(task).done, results.receipt(task)?);
-    for name in receipt.iter().flat_map(|receipt| receipt.files.keys()).filter(|name| is_dataset_file(name)) {
+    for (name, _) in receipt.iter().flat_map(|receipt| receipt.dataset_files()) {
         let to = root.join(name);
         fs::create_dir_all(to.parent().unwrap_or(root)).at(&to)?;
         done.link_or_copy(name, &to)?;

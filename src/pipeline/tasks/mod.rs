@@ -2,7 +2,8 @@
 //!
 //! The steps are those of `compile`. Only the way that data travels between them differs.
 //!
-//! - The plan: `planning` makes it, from `slices` and `fingerprints`. It is saved as a `schedule` and a `graph`.
+//! - The plan: `planning` makes it, from `slices`, `fingerprints` and `earlier_scans`. It is saved as a `schedule`
+//!   and a `graph`.
 //! - Results: `store` commits one, and `results` tells which still hold. Their data is in `spool` files of `packet`s.
 //! - The stages, which a `worker` runs: `divide`, `repeats`, `scan` or `direct`, `merge`, `encode` or
 //!   `renumber`, and `shards`.
@@ -10,6 +11,7 @@
 
 mod direct;
 mod divide;
+mod earlier_scans;
 mod encode;
 mod fingerprints;
 mod graph;
@@ -185,7 +187,7 @@ impl Tasks {
     }
 
     fn folder(&self, task: &Task) -> TaskFolder {
-        TaskFolder::new(&self.work, &task.key, self.claim())
+        TaskFolder::new(&self.work, &task.key, self.claim().filter(|_| task.writes_final_files()))
     }
 
     fn locations(&self) -> Result<Vec<String>> {

@@ -5,9 +5,9 @@ use std::ffi::OsString;
 use std::mem::take;
 use std::path::{Path, PathBuf};
 
+use super::earlier_scans::keep_earlier_scans;
 use super::fingerprints::list_tasks;
 use super::graph::{GRAPH, Graph, GraphSummary};
-use super::renumber::keep_earlier_scans;
 use super::schedule::{PlanHeading, Schedule, TOKENIZERS, release};
 use super::slices::{InputNotes, slices, task_size, watch, watch_all};
 use super::store::TASKS;
@@ -21,6 +21,7 @@ use crate::pipeline::resolve::{Resolved, resolve_job};
 use crate::pipeline::watched::{locate, side_files};
 use crate::recipe::Recipe;
 use crate::storage::Folder;
+use crate::storage::fs::canonical_or_absolute;
 use crate::{Error, Result};
 
 /// The files that a plan saves beside `plan.json`, by their paths in the work folder.
@@ -91,9 +92,8 @@ impl Tasks {
             published: None,
         };
         let (work, mut tasks) = (Folder::at(&path)?, list_tasks(&schedule, &notes, &slices, is_direct)?);
-        // Uploaded shards lie under their final names, which those of a new file would take.
-        if is_direct && !may_upload(&work, &schedule)? {
-            keep_earlier_scans(&mut tasks, &path)?;
+        if is_direct {
+            keep_earlier_scans(&mut tasks, &path, may_upload(&work, &schedule)?.then_some(&schedule.out))?;
         }
         let (graph, content) = Graph::new(&work, &notes, slices, tasks, is_direct)?;
         files.insert(format!("{GRAPH}/{}", graph.file_name()), content);
@@ -158,7 +158,7 @@ fn copy_tokenizers(plan: &Plan) -> Result<(BTreeMap<String, String>, PlanFiles)>
 /// The work folder of a run that names none.
 fn beside(out: &Path) -> Result<PathBuf> {
     let path = match Folder::at(out)? {
-        Folder::Local(_) => Some(out.canonicalize().or_else(|_| std::path::absolute(out)).at(out)?),
+        Folder::Local(_) => Some(canonical_or_absolute(out).at(out)?),
         Folder::Remote(prefix) => (!prefix.name().is_empty()).then(|| prefix.url().into()),
     };
     let beside = path.and_then(|path| {

@@ -13,6 +13,7 @@ use super::graph::{Need, Stage, Task};
 use super::spool::{RawPacket, Section, SpoolFile, SpoolReader};
 use super::store::{Digests, RECORD, Receipt, damaged};
 use crate::bucket::Lengths;
+use crate::dataset::is_dataset_file;
 use crate::pipeline::splits::{Split, splits};
 use crate::storage::Versions;
 use crate::sync::lock;
@@ -86,7 +87,11 @@ impl<'a> Results<'a> {
     pub fn is_done(&self, task: &Task) -> Result<bool> {
         let Some(receipt) = self.receipt(task)? else { return Ok(false) };
         let folder = self.tasks.folder(task);
-        for (name, seen) in &receipt.files {
+        // The `copy` task answers for the shards that it holds.
+        let is_held_by_copy = task.stage == Stage::Scan && task.copy().is_some();
+        for (name, seen) in
+            receipt.files.iter().filter(|(name, _)| !(is_held_by_copy && is_dataset_file(name)))
+        {
             let version = match folder.output_for(name).and(self.uploaded.as_ref()) {
                 Some(listed) => listed.get(name).cloned(),
                 None => folder.version(name)?,

@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::graph::Stage;
+use super::graph::{Stage, Task};
 use super::spool::{Section, SectionWriter};
 use super::worker::Attempt;
 use crate::Result;
@@ -25,8 +25,15 @@ const UNSHUFFLED: &str = "rows";
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct RowsRecord {
     pub written: WrittenShards,
-    /// The digest of the rows that were saved for the `shuffle` tasks.
-    unshuffled: Option<String>,
+    pub unshuffled: Option<UnshuffledRows>,
+}
+
+/// The rows that were saved for the `shuffle` tasks.
+#[derive(Serialize, Deserialize)]
+pub(super) struct UnshuffledRows {
+    digest: String,
+    /// How many ranges of keys they were divided into.
+    ranges: usize,
 }
 
 impl Attempt<'_> {
@@ -69,7 +76,7 @@ impl Attempt<'_> {
         })
     }
 
-    fn save_by_range(&self, shuffle: &Shuffle) -> Result<String> {
+    fn save_by_range(&self, shuffle: &Shuffle) -> Result<UnshuffledRows> {
         let (path, ranges) = (self.folder.join(UNSHUFFLED), self.tasks.graph.count(Stage::Shuffle));
         let (mut file, mut rows) = (SectionWriter::create(path.clone())?, shuffle.sorted()?);
         while let Some(row) = rows.next()? {
@@ -77,7 +84,33 @@ impl Attempt<'_> {
             let range = (u128::from(row.key.draw) * ranges as u128) >> 64;
             row.write(file.buffer(range as usize)?).at(&path)?;
         }
-        file.finish(ranges)
+        Ok(UnshuffledRows { digest: file.finish(ranges)?, ranges })
+    }
+
+    /// Visits the rows that these tasks have saved for one range of keys.
+    fn read_range(
+        &self,
+        tasks: &[&Task],
+        range: Section,
+        visit: impl Fn(FlatRow) -> Result<()>,
+    ) -> Result<()> {
+        self.results.gather(tasks, UNSHUFFLED, range, |mut bytes| {
+            while let Some(row) = FlatRow::read(&mut bytes).at(self.folder)? {
+                visit(row)?;
+            }
+            self.options.check()
+        })
+    }
+
+    /// Visits all the rows that one task has saved.
+    pub fn read_unshuffled(
+        &self,
+        task: &Task,
+        saved: &UnshuffledRows,
+        visit: impl Fn(FlatRow) -> Result<()>,
+    ) -> Result<()> {
+        let of = saved.ranges;
+        (0..of).try_for_each(|number| self.read_range(&[task], Section { number, of }, &visit))
     }
 
     /// The `shuffle` task.
@@ -88,14 +121,9 @@ impl Attempt<'_> {
                 "a shuffle task was planned for rows that are not shuffled".into(),
             ));
         };
-        let training = &graph.tasks(graph.emitting_stage())?[..graph.summary.training_slices];
+        let training = &graph.emitters()?[..graph.summary.training_slices];
         let range = Section { number: self.task.index, of: graph.count(Stage::Shuffle) };
-        self.results.gather(training, UNSHUFFLED, range, |mut bytes| {
-            while let Some(row) = FlatRow::read(&mut bytes).at(self.folder)? {
-                shuffle.add(row)?;
-            }
-            self.options.check()
-        })?;
+        self.read_range(training, range, |row| shuffle.add(row))?;
         let write = |to: Destination<'_>| write_sorted(plan, split, to, run);
         let written =
             self.with_destination(plan, split, Origin::default(), Shuffling::Through(shuffle), write)?;

@@ -33,6 +33,11 @@ pub(super) struct Receipt {
 }
 
 impl Receipt {
+    /// The files that are meant for the dataset, with their versions.
+    pub fn dataset_files(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.files.iter().filter(|(name, _)| is_dataset_file(name))
+    }
+
     /// Whether the task read the results that are there now. One that is missing may yet come back the same.
     pub fn is_made_from(&self, current: &Digests) -> bool {
         current.iter().zip(&self.made_from).all(|(now, then)| now.is_none() || now == then)

@@ -100,6 +100,7 @@ impl<'a> Worker<'a> {
                 self.on_threads(attempt, |worker, it, run| worker.pass(it, run, |passes| passes.measure()))
             }
             Stage::Fit => commit(attempt, fit),
+            Stage::Copy => commit(attempt, |it| it.copy_uploaded_shards()),
             Stage::Scan if tasks.is_direct() => self.on_threads(attempt, Self::scan_to_shards),
             Stage::Scan => self.on_threads(attempt, Self::scan),
             Stage::Merge => commit(attempt, |it| self.merge(it)),

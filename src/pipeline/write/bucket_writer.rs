@@ -1,5 +1,6 @@
 //! The shards of one bucket, written one after another.
 
+use std::collections::BTreeMap;
 use std::mem::take;
 use std::path::Path;
 
@@ -18,15 +19,15 @@ use crate::{Error, Result};
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct WrittenShards {
     pub shards: Vec<ShardRecord>,
-    /// For each shard, the number of rows in each group that was appended to it.
-    pub appended: Vec<Vec<usize>>,
+    /// The number of rows in each group that was appended, for the shards that store other groups, by their paths.
+    pub regrouped: BTreeMap<String, Vec<usize>>,
     pub rows: StoredRows,
 }
 
 impl WrittenShards {
     pub fn merge(&mut self, other: Self) {
         self.shards.extend(other.shards);
-        self.appended.extend(other.appended);
+        self.regrouped.extend(other.regrouped);
         self.rows.merge(&other.rows);
     }
 }
@@ -111,8 +112,11 @@ impl<'a> BucketWriter<'a> {
             record.side = Some(SideFileRecord::new(path, file.finish()?));
         }
         record.files().try_for_each(|file| (self.to.hand_over)(&file.path))?;
+        let appended = take(&mut self.appended);
+        if record.row_groups.as_ref() != Some(&appended) {
+            self.written.regrouped.insert(record.file.path.clone(), appended);
+        }
         self.written.shards.push(record);
-        self.written.appended.push(take(&mut self.appended));
         Ok(())
     }
 }
