@@ -9,9 +9,12 @@ SMALL = ["--tokenizer", "whitespace", "--buckets", "64", "--task-size", "30KB"]
 DIRECT = ["--hash", "999"]
 
 
+def plan_command(s3, *flags, out="out"):
+    return ["plan", f"{s3.url}/in", *SMALL, *flags, "--out", f"{s3.url}/{out}", "--work", f"{s3.url}/work"]
+
+
 def plan(s3, *flags, out="out", status=0):
-    places = ["--out", f"{s3.url}/{out}", "--work", f"{s3.url}/work"]
-    return s3.run("plan", f"{s3.url}/in", *SMALL, *flags, *places, status=status)
+    return s3.run(*plan_command(s3, *flags, out=out), status=status)
 
 
 def on_one_machine(s3, *flags):
@@ -102,18 +105,29 @@ def test_a_new_file_is_the_only_one_read(s3, flags):
                 s3.client.delete_object(Bucket=s3.name, Key=f"out/{earlier}")
 
 
-def test_shards_that_were_replaced_before_their_copy_are_scanned_again(s3):
+def test_shards_are_not_replaced_before_their_copy_and_lost_ones_are_scanned_again(s3):
     add_file(s3, "b", 200)
     plan(s3, *DIRECT)
     run_all(s3)
     add_file(s3, "a", 210)
     plan(s3, *DIRECT)
-    s3.run("run", f"{s3.url}/work", "scan")
+    assert "task copy-0 is not done" in s3.run("run", f"{s3.url}/work", "scan", status=1)
+    s3.put("out/data/split=train/bucket=64/train-00000-00000.parquet", b"lost")
     assert "run `plan` again" in s3.run("run", f"{s3.url}/work", "copy", status=1)
     plan(s3, *DIRECT)
-    assert run_all(s3) == {"b.jsonl"}
+    assert run_all(s3) == {"a.jsonl", "b.jsonl"}
     s3.run("link", f"{s3.url}/work")
     assert s3.files("out") == on_one_machine(s3, *DIRECT)
+
+
+def test_a_plan_tells_what_becomes_of_the_earlier_output(s3):
+    add_file(s3, "b", 200)
+    plan(s3, *DIRECT)
+    run_all(s3)
+    _, told = s3.start(*plan_command(s3, *DIRECT, out="moved")).communicate()
+    assert f"the copy stage reads {s3.url}/out;" in told and f"left {s3.url}/out unfinished" in told
+    _, told = s3.start(*plan_command(s3, out="moved")).communicate()
+    assert "no use for 1 of the finished scan tasks" in told
 
 
 def test_one_job_at_a_time_writes_under_a_prefix(s3):

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::compile::JobArgs;
 use super::run::{print_json, runs};
-use super::terminal::{attend, print};
+use super::terminal::{attend, print, tell};
 use crate::recipe::Size;
 use crate::{Result, RunOptions, TaskStage, Tasks};
 
@@ -51,6 +51,7 @@ impl Args {
             ..RunOptions::default()
         };
         let tasks = attend(options, false, |options| Tasks::plan(&recipe, &self.out, options))?;
+        tasks.notices.iter().for_each(|notice| tell("note", notice));
         let stages = tasks.stages()?;
         if self.json { print_json(&stages) } else { print_table(&stages) }
     }

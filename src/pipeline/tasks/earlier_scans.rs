@@ -8,7 +8,6 @@
 use std::collections::HashMap;
 use std::fs;
 use std::mem::replace;
-use std::path::Path;
 
 use super::Tasks;
 use super::fingerprints::without_numbering;
@@ -19,24 +18,16 @@ use crate::error::AtPath;
 use crate::storage::Folder;
 use crate::{Error, Result};
 
-/// Where the plan in `work` has scanned a slice of `tasks` under other numbers or for another output, takes that
+/// Where the `earlier` plan has scanned a slice of `tasks` under other numbers or for another output, takes that
 /// task and adds those that bring its shards up to date. `upload_to` is the new output, if workers upload to it.
-pub(super) fn keep_earlier_scans(tasks: &mut Vec<Task>, work: &Path, upload_to: Option<&str>) -> Result<()> {
-    // A plan that is missing, damaged or of another build has nothing to keep.
-    let Ok(earlier) = Tasks::open(work) else { return Ok(()) };
+pub(super) fn keep_earlier_scans(tasks: &mut Vec<Task>, earlier: &Tasks, upload_to: Option<&str>) -> Result<()> {
     let scans = earlier.graph.tasks(Stage::Scan).unwrap_or_default();
     let scans: HashMap<&str, &Task> =
         scans.into_iter().map(|scan| (without_numbering(&scan.key), scan)).collect();
     let found = earlier.work.concurrency().map(tasks, |task| {
         let Some(&scan) = scans.get(without_numbering(&task.key)) else { return Ok(None) };
         let is_in_place = |output: Option<&str>| scan.key == task.key && output == upload_to;
-        if scan.kept.is_none() && is_in_place(earlier.upload_to()) {
-            return Ok(None);
-        }
-        Ok(match earlier.find_shards(scan)? {
-            Some(KeptShards::InWorkFolder) if is_in_place(None) => None,
-            shards => shards.map(|shards| (scan, shards)),
-        })
+        Ok(earlier.shards_to_move(scan, is_in_place)?.map(|shards| (scan, shards)))
     })?;
     let (mut copies, mut encodes) = (Vec::new(), Vec::new());
     for (task, found) in tasks.iter_mut().zip(found) {
@@ -60,15 +51,28 @@ pub(super) fn keep_earlier_scans(tasks: &mut Vec<Task>, work: &Path, upload_to: 
         }
         encodes.push(added(Stage::Encode, encodes.len(), &wanted.key, &wanted));
     }
+    let mut copies_by_prefix = HashMap::<&str, Vec<usize>>::new();
+    for copy in copies.iter().filter(|copy| copy.earlier_output() == upload_to) {
+        copies_by_prefix.entry(&copy.shard_prefix).or_default().push(copy.index);
+    }
+    let uploaders = tasks.iter_mut().filter(|task| task.stage == Stage::Scan && task.kept.is_none());
+    for task in uploaders.chain(&mut encodes) {
+        task.waits_for_copies = copies_by_prefix.get(&*task.shard_prefix).cloned().unwrap_or_default();
+    }
     tasks.extend(copies.into_iter().chain(encodes));
     tasks.sort_by_key(|task| task.stage);
     Ok(())
 }
 
 /// Whether the shards that a receipt lists are in `output` as their task left them.
-fn are_uploaded(receipt: &Receipt, output: &Folder) -> Result<bool> {
+fn are_uploaded(receipt: &Receipt, output: &str) -> Result<bool> {
+    let unreadable = |error| {
+        let advice = "to do without them, plan with another --work";
+        Error::dataset(output, format!("cannot read the shards of an earlier plan ({error}); {advice}"))
+    };
+    let folder = Folder::at(output.as_ref())?;
     for (name, seen) in receipt.dataset_files() {
-        if output.version(name)?.as_ref() != Some(seen) {
+        if folder.version(name).map_err(unreadable)?.as_ref() != Some(seen) {
             return Ok(false);
         }
     }
@@ -77,30 +81,36 @@ fn are_uploaded(receipt: &Receipt, output: &Folder) -> Result<bool> {
 
 impl Tasks {
     /// The output, if workers upload their shards to it.
-    fn upload_to(&self) -> Option<&str> {
+    pub(super) fn upload_to(&self) -> Option<&str> {
         self.schedule.uploads.then_some(&self.schedule.out)
     }
 
-    /// Where the shards of one of its `scan` tasks lie. None if they are not whole.
-    fn find_shards(&self, scan: &Task) -> Result<Option<KeptShards>> {
+    /// Where the shards of one of its `scan` tasks lie. None if they are not whole, or can stay as they are.
+    /// `is_in_place` tells that of an output, or of the work folder if it is given none.
+    fn shards_to_move(
+        &self,
+        scan: &Task,
+        is_in_place: impl Fn(Option<&str>) -> bool,
+    ) -> Result<Option<KeptShards>> {
+        let output = if scan.kept.is_some() { scan.earlier_output() } else { self.upload_to() };
+        if is_in_place(output) && scan.copy().is_none() {
+            return Ok(None);
+        }
         let folder = self.folder(scan);
         let Some(receipt) = folder.receipt()? else { return Ok(None) };
-        let output = match &scan.kept {
-            None => self.upload_to().filter(|_| receipt.dataset_files().next().is_some()),
-            Some(KeptShards::InWorkFolder) => None,
-            Some(KeptShards::Uploaded { output, .. }) => Some(output.as_str()),
+        let Some(output) = output.filter(|_| receipt.dataset_files().next().is_some()) else {
+            return Ok(folder.is_intact()?.then_some(KeptShards::InWorkFolder));
         };
-        let Some(output) = output else { return Ok(folder.is_intact()?.then_some(KeptShards::InWorkFolder)) };
         let is_copied = scan.copy().is_some() && self.folder(self.graph.shard_holder(scan)?).is_intact()?;
-        let is_whole = is_copied || are_uploaded(&receipt, &Folder::at(output.as_ref())?)?;
-        Ok(is_whole.then(|| KeptShards::Uploaded { output: output.to_owned(), copy: 0 }))
+        let is_moved = is_copied || are_uploaded(&receipt, output)? && !is_in_place(Some(output));
+        Ok(is_moved.then(|| KeptShards::Uploaded { output: output.to_owned(), copy: 0 }))
     }
 }
 
 impl Attempt<'_> {
     /// The `copy` task. Returns the digest of the result whose shards it holds.
     pub fn copy_uploaded_shards(&self) -> Result<String> {
-        let Some(KeptShards::Uploaded { output, .. }) = &self.task.kept else {
+        let Some(output) = self.task.earlier_output() else {
             return Err(Error::Internal("a copy task was planned for shards that were not uploaded".into()));
         };
         let (scan, uploads) =
@@ -116,6 +126,6 @@ impl Attempt<'_> {
             self.options.check().and_then(|()| uploads.link_or_copy(name, &to))
         });
         // A change under the copy explains whatever else went wrong.
-        if are_uploaded(&receipt, &uploads)? { copied.map(|()| receipt.digest.clone()) } else { Err(lost()) }
+        if are_uploaded(&receipt, output)? { copied.map(|()| receipt.digest.clone()) } else { Err(lost()) }
     }
 }

@@ -66,6 +66,7 @@ impl TaskList {
             first_source,
             scan: index,
             kept: None,
+            waits_for_copies: Vec::new(),
         });
         Ok(())
     }

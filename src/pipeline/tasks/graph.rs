@@ -82,6 +82,8 @@ pub(super) struct Task {
     pub scan: usize,
     /// Set for a `scan` task that is kept from an earlier plan, and for the tasks that take its rows.
     pub kept: Option<KeptShards>,
+    /// The `copy` tasks whose shards it may replace when it uploads its own. Its result does not depend on them.
+    pub waits_for_copies: Vec<usize>,
 }
 
 /// Where the shards of an earlier plan's `scan` task lie.
@@ -103,6 +105,11 @@ impl Task {
     /// The number of the `copy` task that holds the shards of its slice, if one does.
     pub fn copy(&self) -> Option<usize> {
         if let Some(KeptShards::Uploaded { copy, .. }) = self.kept { Some(copy) } else { None }
+    }
+
+    /// The output that an earlier plan has uploaded the shards of its slice to, if one has.
+    pub fn earlier_output(&self) -> Option<&str> {
+        if let Some(KeptShards::Uploaded { output, .. }) = &self.kept { Some(output) } else { None }
     }
 
     /// Whether the dataset gets the files that it writes. Those that are yet to be renumbered stay out of it.

@@ -77,6 +77,8 @@ pub struct Tasks {
     work: Folder,
     schedule: Schedule,
     graph: Graph,
+    /// If it has just been planned: what the user should know of the plan that it replaces.
+    pub(crate) notices: Vec<String>,
 }
 
 /// Tasks that can run side by side, once those of the stages before are done.
@@ -102,7 +104,7 @@ impl Tasks {
     pub fn open(work: impl AsRef<Path>) -> Result<Self> {
         let (path, work) = (work.as_ref().to_owned(), Folder::at(work.as_ref())?);
         let schedule = Schedule::load(&work, &path)?;
-        Ok(Self { graph: Graph::open(&work, schedule.graph.clone()), path, work, schedule })
+        Ok(Self { graph: Graph::open(&work, schedule.graph.clone()), path, work, schedule, notices: Vec::new() })
     }
 
     /// The folder or URL that holds the plan and the results of its tasks.

@@ -1,13 +1,13 @@
 //! `plan`: from a recipe to a work folder that workers can start on.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ffi::OsString;
 use std::mem::take;
 use std::path::{Path, PathBuf};
 
 use super::earlier_scans::keep_earlier_scans;
 use super::fingerprints::list_tasks;
-use super::graph::{GRAPH, Graph, GraphSummary};
+use super::graph::{GRAPH, Graph, GraphSummary, Stage, Task};
 use super::schedule::{PlanHeading, Schedule, TOKENIZERS, release};
 use super::slices::{InputNotes, slices, task_size, watch, watch_all};
 use super::store::TASKS;
@@ -92,13 +92,16 @@ impl Tasks {
             published: None,
         };
         let (work, mut tasks) = (Folder::at(&path)?, list_tasks(&schedule, &notes, &slices, is_direct)?);
-        if is_direct {
-            keep_earlier_scans(&mut tasks, &path, may_upload(&work, &schedule)?.then_some(&schedule.out))?;
+        // A plan that is missing, damaged or of another build has nothing to keep.
+        let earlier = Self::open(&path).ok();
+        if let Some(earlier) = earlier.as_ref().filter(|_| is_direct) {
+            keep_earlier_scans(&mut tasks, earlier, may_upload(&work, &schedule)?.then_some(&schedule.out))?;
         }
+        let notices = earlier.map(|earlier| notices(&earlier, &tasks, &schedule)).unwrap_or_default();
         let (graph, content) = Graph::new(&work, &notes, slices, tasks, is_direct)?;
         files.insert(format!("{GRAPH}/{}", graph.file_name()), content);
         schedule.graph = graph.summary.clone();
-        Ok((Self { path, work, schedule, graph }, files))
+        Ok((Self { path, work, schedule, graph, notices }, files))
     }
 
     fn check_work_folder(&self) -> Result<()> {
@@ -135,6 +138,26 @@ impl Tasks {
         self.work.inner(TASKS).retain(|name| keys.contains(name))?;
         self.work.inner(GRAPH).retain(|name| name == self.graph.file_name())
     }
+}
+
+/// What a new plan means for the work of the `earlier` one.
+fn notices(earlier: &Tasks, tasks: &[Task], schedule: &Schedule) -> Vec<String> {
+    let keys: HashSet<&str> = tasks.iter().map(|task| task.key.as_str()).collect();
+    let mut dropped = earlier.graph.tasks(Stage::Scan).unwrap_or_default();
+    dropped.retain(|scan| !keys.contains(scan.key.as_str()));
+    let receipts = earlier.work.concurrency().map(&dropped, |scan| earlier.folder(scan).receipt());
+    let done = receipts.unwrap_or_default().iter().flatten().count();
+    let deleted = format!("this plan has no use for {done} of the finished scan tasks, and deleted their results");
+    let mut notices = Vec::from_iter((done > 0).then_some(deleted));
+    let copied: BTreeSet<&str> = tasks.iter().filter_map(Task::earlier_output).collect();
+    for output in copied.into_iter().filter(|output| *output != schedule.out) {
+        notices.push(format!("the copy stage reads {output}; keep that until the stage is done"));
+    }
+    let is_abandoned = |output: &&str| *output != schedule.out && earlier.schedule.published.is_none();
+    if let Some(output) = earlier.upload_to().filter(is_abandoned) {
+        notices.push(format!("the earlier plan left {output} unfinished; delete it once this job is linked"));
+    }
+    notices
 }
 
 /// Whether work and output are both in object storage, and no dataset there is to be replaced.

@@ -125,7 +125,8 @@ impl<'a> Results<'a> {
     /// Refuses to start a task before those that it needs are done.
     pub fn require_needs(&self, task: &Task) -> Result<()> {
         let (graph, mut missing) = (&self.tasks.graph, Vec::new());
-        for need in graph.needs(task) {
+        let copies = task.waits_for_copies.iter().map(|copy| Need::One(Stage::Copy, *copy));
+        for need in graph.needs(task).into_iter().chain(copies) {
             let (stage, needed) = match need {
                 Need::One(stage, index) => (stage, vec![graph.task(stage, index)?]),
                 Need::All(stage) => (stage, graph.tasks(stage)?),
@@ -138,7 +139,8 @@ impl<'a> Results<'a> {
                 false => self.missing(needed)?,
             });
         }
-        missing.sort_by_key(|task| task.stage);
+        missing.sort_by_key(|task| (task.stage, task.index));
+        missing.dedup_by_key(|task| (task.stage, task.index));
         self.require(&task.name(), missing)
     }
 
