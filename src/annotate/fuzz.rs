@@ -1,6 +1,6 @@
 //! The fuzz target for annotated files: CoNLL columns, CoNLL-U, and the shapes of annotated JSON.
 
-use super::{Annotation, ConllColumns};
+use super::{Annotation, ConllColumns, Span};
 use crate::fuzz_input::Choices;
 use crate::read::fuzz::annotated_records;
 use crate::read::{CONLLU, NUMBERED_CONLL};
@@ -29,6 +29,11 @@ pub(crate) fn conll(input: &[u8]) {
     }
 }
 
+fn between_spaces(text: &str) -> Vec<Span> {
+    let start = |word: &str| word.as_ptr().addr() - text.as_ptr().addr();
+    text.split_whitespace().map(|word| Span::new(start(word), start(word) + word.len())).collect()
+}
+
 /// Whatever was accepted must be usable.
 pub(super) fn check_annotation(mut annotation: Annotation) {
     let (text, entities) = (annotation.text(), annotation.entities());
@@ -36,6 +41,10 @@ pub(super) fn check_annotation(mut annotation: Annotation) {
     assert!(annotation.word_spans().is_sorted_by_key(|word| word.start));
     assert!(entities.is_sorted_by(|earlier, later| earlier.end <= later.start));
     assert_eq!(annotation.matching_entities(&annotation, true), entities);
+    // As in a compile, a record without words gets them from a tokenizer, and may yet be rejected.
+    if !annotation.has_words() && annotation.set_words(&between_spaces(text)).is_err() {
+        return;
+    }
     annotation.projectivize().unwrap();
     let heads = annotation.to_dict()["token_annotation"]["HEAD"].as_array().map_or(0, Vec::len);
     assert_eq!(heads, annotation.words().len());
