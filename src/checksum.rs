@@ -8,6 +8,7 @@ use std::sync::{Arc, LazyLock};
 
 use blake3::Hasher;
 use blake3::hazmat::{ChainingValue, HasherExt, Mode, merge_subtrees_non_root, merge_subtrees_root};
+use bytes::Bytes;
 
 /// A power of two, as a subtree's size must be.
 const PIECE_BYTES: usize = 64 << 10;
@@ -80,6 +81,19 @@ impl Checksum {
         }
     }
 
+    /// As `update`, but it copies only what lies outside whole pieces.
+    pub fn update_shared(&mut self, mut bytes: Bytes) {
+        let lacking = (PIECE_BYTES - self.tail.len()) % PIECE_BYTES;
+        self.update(&bytes.split_to(lacking.min(bytes.len())));
+        while bytes.len() > PIECE_BYTES {
+            if !self.tail.is_empty() {
+                self.queue_tail();
+            }
+            self.queue(bytes.split_to(PIECE_BYTES));
+        }
+        self.update(&bytes);
+    }
+
     /// Adds the rest of a stream, with no copy in between.
     pub fn read_from(&mut self, stream: &mut impl Read) -> io::Result<()> {
         loop {
@@ -96,11 +110,15 @@ impl Checksum {
     }
 
     fn queue_tail(&mut self) {
+        let tail = std::mem::replace(&mut self.tail, Vec::with_capacity(PIECE_BYTES));
+        self.queue(tail.into());
+    }
+
+    fn queue(&mut self, bytes: Bytes) {
         if self.waiting.len() == MOST_WAITING {
             self.merge_oldest();
         }
         let offset = self.tail_offset();
-        let bytes = std::mem::replace(&mut self.tail, Vec::with_capacity(PIECE_BYTES));
         self.waiting.push_back(Arc::new(LazyLock::new(Box::new(move || subtree(offset, &bytes)))));
         self.unclaimed = self.waiting.len().min(self.unclaimed + 1);
     }
@@ -169,17 +187,17 @@ mod tests {
         #[test]
         fn it_is_blake3_whoever_does_the_hashing(
             writes in prop::collection::vec(
-                (prop_oneof![0..3usize, 60..80usize], prop_oneof![Just(0), 0..PIECE_BYTES], 0..3u8),
+                (prop_oneof![0..3usize, 60..80usize], prop_oneof![Just(0), 0..PIECE_BYTES], 0..3u8, any::<bool>()),
                 0..5,
             ),
         ) {
             let (mut checksum, mut plain) = (Checksum::default(), Hasher::new());
             std::thread::scope(|scope| {
-                for (pieces, more, helper) in writes {
+                for (pieces, more, helper, is_shared) in writes {
                     let mut bytes = vec![0; pieces * PIECE_BYTES + more];
                     plain.finalize_xof().fill(&mut bytes);
                     plain.update(&bytes);
-                    checksum.update(&bytes);
+                    if is_shared { checksum.update_shared(bytes.into()) } else { checksum.update(&bytes) };
                     assert!(checksum.waiting.len() <= MOST_WAITING);
                     if helper > 0 {
                         let pending_hashes = checksum.pending_hashes();

@@ -6,6 +6,8 @@ use super::lines;
 use super::source::{READ_UNIT, Stream, explain};
 
 const MAX_READ: usize = 4 << 20;
+/// The buffer grows by this much at a time, so that the bytes just zeroed are still in a core's cache when it is filled.
+const READ_STEP: usize = 128 << 10;
 
 /// A failed read. Its `line` counts from 0 at the bytes not yet taken.
 pub(super) struct ReadFailure {
@@ -60,9 +62,10 @@ impl Cutter {
         self.buffer.drain(..self.start);
         self.start = 0;
         let mut filled = self.buffer.len();
-        self.buffer.resize(filled + bytes, 0);
-        let mut failure = None;
-        while filled < self.buffer.len() && !self.ended && failure.is_none() {
+        let (end, mut failure) = (filled + bytes, None);
+        self.buffer.reserve(bytes);
+        while filled < end && !self.ended && failure.is_none() {
+            self.buffer.resize(end.min(filled + READ_STEP), 0);
             match self.stream.read(&mut self.buffer[filled..]) {
                 Ok(0) => self.ended = true,
                 Ok(count) => (filled, self.total) = (filled + count, self.total.saturating_add(count)),

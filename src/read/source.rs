@@ -3,6 +3,7 @@
 use std::io::{self, BufReader, Cursor, Read};
 use std::sync::{Arc, Mutex};
 
+use bytes::Bytes;
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_rw::{DecodingReader, MalformedError};
 
@@ -10,7 +11,7 @@ use crate::checksum::{Checksum, PendingHashes};
 use crate::chores::Lookahead;
 use crate::error::{Error, Result};
 pub(super) use crate::storage::Ranges;
-use crate::storage::{Codec, Decompressed, StoredFile, is_web, read_failure};
+use crate::storage::{Codec, Decompressed, Pieces, StoredFile, is_web, read_failure};
 use crate::sync::lock;
 
 /// Reads come in multiples of this, so that a request for a few bytes is not a system call of its own.
@@ -28,20 +29,41 @@ pub(crate) struct Fingerprint {
 
 /// The stored bytes, checksummed as they pass. One handle is read through the decoders and one is kept.
 #[derive(Clone)]
-pub(super) struct Stored(Arc<Mutex<(Stream, Checksum)>>);
+pub(super) struct Stored(Arc<Mutex<(Supply, Checksum)>>);
+
+enum Supply {
+    Stream(Stream),
+    /// The checksum has taken in the `unread` rest of the last piece.
+    Pieces {
+        pieces: Pieces,
+        unread: Bytes,
+    },
+}
 
 impl Read for Stored {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let (stream, checksum) = &mut *lock(&self.0);
-        let count = stream.read(buffer)?;
-        checksum.update(&buffer[..count]);
-        Ok(count)
+        match &mut *lock(&self.0) {
+            (Supply::Stream(stream), checksum) => {
+                stream.read(buffer).inspect(|count| checksum.update(&buffer[..*count]))
+            }
+            (Supply::Pieces { pieces, unread }, checksum) => {
+                if unread.is_empty() {
+                    *unread = pieces.next().transpose()?.unwrap_or_default();
+                    checksum.update_shared(unread.clone());
+                }
+                (&unread.split_to(unread.len().min(buffer.len()))[..]).read(buffer)
+            }
+        }
     }
 }
 
 impl Stored {
     pub fn new(stream: Stream) -> Self {
-        Self(Arc::new(Mutex::new((stream, Checksum::default()))))
+        Self::of(Supply::Stream(stream))
+    }
+
+    fn of(supply: Supply) -> Self {
+        Self(Arc::new(Mutex::new((supply, Checksum::default()))))
     }
 
     pub fn position(&self) -> u64 {
@@ -52,17 +74,28 @@ impl Stored {
         lock(&self.0).1.pending_hashes()
     }
 
-    /// Reads on to this position for the checksum alone.
+    /// Reads on, at least to this position, for the checksum alone.
     pub fn advance_to(&self, position: u64) -> io::Result<()> {
-        let (stream, checksum) = &mut *lock(&self.0);
-        checksum.read_from(&mut stream.take(position.saturating_sub(checksum.count())))
+        match &mut *lock(&self.0) {
+            (Supply::Stream(stream), checksum) => {
+                checksum.read_from(&mut stream.take(position.saturating_sub(checksum.count())))
+            }
+            (Supply::Pieces { pieces, .. }, checksum) => {
+                while checksum.count() < position
+                    && let Some(piece) = pieces.next()
+                {
+                    checksum.update_shared(piece?);
+                }
+                Ok(())
+            }
+        }
     }
 
     /// Reads whatever is left, so that the checksum is that of the whole input.
     pub fn finish(self) -> io::Result<Fingerprint> {
-        let (stream, checksum) = &mut *lock(&self.0);
-        checksum.read_from(stream)?;
-        Ok(Fingerprint { bytes: checksum.count(), checksum: std::mem::take(checksum).finish() })
+        self.advance_to(u64::MAX)?;
+        let checksum = std::mem::take(&mut lock(&self.0).1);
+        Ok(Fingerprint { bytes: checksum.count(), checksum: checksum.finish() })
     }
 }
 
@@ -83,8 +116,14 @@ impl UnpackedInput {
         Self::new(path, StoredFile::open(path)?)
     }
 
-    pub fn new(path: &str, StoredFile { stream, ranges, .. }: StoredFile) -> Result<Self> {
-        let (stored, lookahead) = (Stored::new(stream), Lookahead::default());
+    pub fn new(path: &str, StoredFile { stream, ranges, stamp }: StoredFile) -> Result<Self> {
+        let lookahead = Lookahead::default();
+        let pieces =
+            ranges.as_ref().zip(stamp).and_then(|(file, stamp)| Pieces::of(file, stamp.bytes, &lookahead));
+        let stored = Stored::of(match pieces {
+            Some(pieces) => Supply::Pieces { pieces, unread: Bytes::new() },
+            None => Supply::Stream(stream),
+        });
         let content = Decompressed::with_lookahead(Box::new(stored.clone()), &lookahead);
         let Decompressed { codec: compression, start, rest } =
             content.map_err(|error| match error.raw_os_error() {
@@ -146,5 +185,31 @@ pub(super) fn explain(error: &io::Error) -> String {
         "the bytes are not valid in this encoding; name the right one with --encoding".to_owned()
     } else {
         read_failure(error)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_in_pieces_has_its_bytes_and_checksum_whoever_reads_them() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        for (size, depth, wanted) in
+            [(2 << 20, 0, 2 << 20), ((3 << 20) + 1, 4, 4 << 20), (2_500_000, 2, 700_000)]
+        {
+            let bytes: Vec<u8> = (0..size).map(|at: u32| b'a' + (at % 23 + at / 1000 % 3) as u8).collect();
+            std::fs::write(&file, &bytes).unwrap();
+            let input = UnpackedInput::open(file.path().to_str().unwrap()).unwrap();
+            let (stored, lookahead, mut read) = (input.stored.clone(), input.lookahead.clone(), Vec::new());
+            lookahead.set_depth(depth);
+            let (mut text, mut chores) = (input.into_text(None).0.take(wanted), 0);
+            while text.by_ref().take(300_000).read_to_end(&mut read).unwrap() > 0 {
+                chores += lookahead.chores().into_iter().step_by(2).map(|chore| chore()).count();
+            }
+            assert!(read == bytes[..bytes.len().min(wanted as usize)] && (chores > 0) == (depth > 0));
+            let whole = Fingerprint { bytes: size.into(), checksum: blake3::hash(&bytes).to_string() };
+            assert_eq!(stored.finish().unwrap(), whole);
+        }
     }
 }

@@ -4,6 +4,7 @@ use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use blake3::Hasher;
+use bytes::Bytes;
 
 use crate::checksum::{Checksum, PendingHashes};
 use crate::error::{AtPath, Result};
@@ -53,6 +54,13 @@ impl HashedFile {
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
         self.checksum.update(bytes);
         self.file.write_all(bytes).at(&self.path)
+    }
+
+    /// As `write`, for bytes that the checksum may hold until they are hashed.
+    pub fn write_shared(&mut self, bytes: Bytes) -> Result<()> {
+        self.file.write_all(&bytes).at(&self.path)?;
+        self.checksum.update_shared(bytes);
+        Ok(())
     }
 
     /// Leaves a hole, which reads as zeros once something is written after it.

@@ -123,7 +123,7 @@ struct Encoder {
 }
 
 struct EncodedDocuments {
-    bytes: Vec<u8>,
+    bytes: Bytes,
     lengths: Vec<u32>,
     checksum: u32,
 }
@@ -151,7 +151,7 @@ impl ShardEncoder for Encoder {
                 }
             }
         }
-        let checksum = section_checksum(&bytes);
+        let (checksum, bytes) = (section_checksum(&bytes), Bytes::from(bytes));
         Ok(RowGroup::new(lengths.len(), bytes.len(), EncodedDocuments { bytes, lengths, checksum }))
     }
 
@@ -192,7 +192,7 @@ impl Appender {
 impl ShardAppender for Appender {
     fn append(&mut self, group: &RowGroup) -> Result<PendingHashes> {
         let EncodedDocuments { bytes, lengths, checksum } = group.encoded()?;
-        self.data.write(bytes)?;
+        self.data.write_shared(bytes.clone())?;
         self.lengths.extend(lengths);
         self.groups.push(WrittenGroup {
             rows: lengths.len(),

@@ -12,6 +12,11 @@ pub(crate) trait Ranges: Send + Sync {
 
     /// Fills the whole buffer, or fails.
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
+
+    /// Whether these are the bytes of a whole file on this machine.
+    fn is_local_file(&self) -> bool {
+        false
+    }
 }
 
 impl Ranges for File {
@@ -21,6 +26,10 @@ impl Ranges for File {
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
         read_exact_at(self, buffer, offset)
+    }
+
+    fn is_local_file(&self) -> bool {
+        true
     }
 }
 

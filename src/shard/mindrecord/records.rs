@@ -2,6 +2,7 @@
 
 use std::io;
 
+use bytes::Bytes;
 use rmp::encode as msgpack;
 
 use super::header::{FieldType, Schema};
@@ -33,7 +34,9 @@ pub(super) struct RecordSchema {
 /// Each row's two records, with their length prefixes.
 #[derive(Default)]
 pub(super) struct EncodedRecords {
-    pub(super) blobs: Ragged<u8>,
+    pub(super) blobs: Bytes,
+    /// Where each row's blob record ends.
+    pub(super) blob_ends: Vec<usize>,
     pub(super) raws: Ragged<u8>,
     /// The values of the index fields, row after row.
     pub(super) index_values: Vec<i32>,
@@ -41,7 +44,7 @@ pub(super) struct EncodedRecords {
 
 impl EncodedRecords {
     pub fn bytes(&self) -> usize {
-        self.blobs.values.len() + self.raws.values.len()
+        self.blobs.len() + self.raws.values.len()
     }
 }
 
@@ -100,15 +103,15 @@ impl RecordSchema {
     }
 
     pub fn encode_records(&self, rows: &[BatchSlice]) -> Result<EncodedRecords> {
-        let mut records = EncodedRecords::default();
+        let (mut records, mut blobs) = (EncodedRecords::default(), Ragged::default());
         let arrays_of = |slice: &BatchSlice| -> usize {
             let positions = self.arrays(&slice.batch).map(|lists| lists.span(slice.rows.clone()).len());
             positions.map(ints::packed_bound).sum()
         };
-        records.blobs.values.reserve(rows.iter().map(arrays_of).sum());
+        blobs.values.reserve(rows.iter().map(arrays_of).sum());
         for BatchSlice { batch, rows } in rows {
             for row in rows.clone() {
-                let blob = put_record(&mut records.blobs, |out| {
+                let blob = put_record(&mut blobs, |out| {
                     self.put_arrays(batch, row, out);
                     Ok(())
                 })?;
@@ -137,7 +140,7 @@ impl RecordSchema {
                 }
             }
         }
-        Ok(records)
+        Ok(EncodedRecords { blobs: blobs.values.into(), blob_ends: blobs.ends, ..records })
     }
 
     fn arrays<'a>(&'a self, batch: &'a Batch) -> impl Iterator<Item = &'a Ragged<i32>> {

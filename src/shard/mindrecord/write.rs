@@ -7,6 +7,8 @@ use std::mem;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use bytes::Bytes;
+
 use super::header::{GroupStart, Header, IndexField, Page, PageType, VERSION};
 use super::index::{IndexFile, RecordLocation};
 use super::{EncodedRecords, HEADER_SIZE, PAGE_SIZE, RecordSchema};
@@ -27,7 +29,7 @@ const HEADER_RESERVE: usize = 160 * HEADER_BYTES_PER_PAGE;
 impl ShardEncoder for RecordSchema {
     fn encode(&self, rows: &[BatchSlice]) -> Result<RowGroup> {
         let records = self.encode_records(rows)?;
-        Ok(RowGroup::new(records.blobs.len(), records.bytes(), records))
+        Ok(RowGroup::new(records.raws.len(), records.bytes(), records))
     }
 
     fn create(self: Arc<Self>, path: &Path, description: &str) -> Result<Box<dyn ShardAppender>> {
@@ -94,15 +96,16 @@ impl MindrecordAppender {
     }
 
     fn append_records(&mut self, records: &EncodedRecords) -> Result<()> {
-        let EncodedRecords { blobs, raws, index_values } = records;
+        let EncodedRecords { blobs, blob_ends, raws, index_values } = records;
         self.index.expect_rows(index_values);
-        let mut unwritten = 0;
-        for (row, (blob, raw)) in blobs.rows().zip(raws.rows()).enumerate() {
+        let (mut unwritten, mut start) = (0, 0);
+        for (&end, raw) in blob_ends.iter().zip(raws.rows()) {
+            let blob = mem::replace(&mut start, end)..end;
             if self.group.blob_bytes() + blob.len() > PAGE_SIZE
                 || self.group.bytes.len() + raw.len() > PAGE_SIZE
             {
-                self.write_blobs(&blobs.values[blobs.span(unwritten..row)])?;
-                unwritten = row;
+                self.write_blobs(blobs.slice(unwritten..blob.start))?;
+                unwritten = blob.start;
                 self.close_group()?;
                 self.start_page()?;
             }
@@ -116,12 +119,12 @@ impl MindrecordAppender {
             self.group.bytes.extend_from_slice(raw);
         }
         self.record_bytes += records.bytes() as u64;
-        self.write_blobs(&blobs.values[blobs.span(unwritten..blobs.len())])
+        self.write_blobs(blobs.slice(unwritten..))
     }
 
-    fn write_blobs(&mut self, bytes: &[u8]) -> Result<()> {
-        self.open_blob_page.update(bytes);
-        self.file.write(bytes)
+    fn write_blobs(&mut self, bytes: Bytes) -> Result<()> {
+        self.open_blob_page.update(&bytes);
+        self.file.write_shared(bytes)
     }
 
     fn start_page(&mut self) -> Result<()> {

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::{io, slice};
 
+use bytes::Bytes;
 use parquet::basic::{CompressionCodec, Encoding};
 
 use super::delta;
@@ -22,7 +23,7 @@ const SNAPPY_MAX_RATIO: usize = 22;
 /// An encoded column chunk.
 pub(super) struct ColumnChunk {
     pub(super) header: Vec<u8>,
-    pub(super) body: Vec<u8>,
+    pub(super) body: Bytes,
     pub(super) summary: ChunkSummary,
 }
 
@@ -72,7 +73,7 @@ impl ColumnChunk {
             encoding,
             checksum: hasher.finish(),
         };
-        Ok(Self { header, body, summary })
+        Ok(Self { header, body: body.into(), summary })
     }
 }
 

@@ -100,7 +100,7 @@ impl ShardAppender for ParquetAppender {
         self.groups.push(WrittenGroup { offset: self.bytes(), rows: group.rows(), chunks: summaries });
         for chunk in chunks {
             self.file.write(&chunk.header)?;
-            self.file.write(&chunk.body)?;
+            self.file.write_shared(chunk.body.clone())?;
         }
         Ok(self.file.pending_hashes())
     }
