@@ -1,31 +1,46 @@
 //! The hashed ids of a row's tokens and n-grams, worked out many at a time.
 
+use std::hint::select_unpredictable;
+
 use prefetch_index::prefetch_index;
 
 use super::hashing::{HashRange, Murmur, ShortBytes};
 use crate::hot_loop::{AHEAD, rare_positions, with_wide_vectors};
 
-/// What hashing needs of one token, in half a cache line.
-#[derive(Clone, Copy)]
-#[repr(align(32))]
+/// What hashing needs of one token, in a quarter of a cache line.
+#[derive(Clone, Copy, Default)]
+#[repr(align(16))]
 pub(crate) struct HashedToken {
-    /// The state after its text, which starts an n-gram.
-    alone: Murmur,
-    /// A space and as much of its text as fits, which continue one.
-    spaced: ShortBytes,
+    /// The hash of the state after its text, which starts an n-gram. The rest of that state follows from the text.
+    hash: u32,
+    /// A space and as much of its text as fits, which continue an n-gram. Their length stands in for the space.
+    spaced: [u32; 3],
 }
 
 impl HashedToken {
     pub fn new(text: &[u8]) -> Self {
-        Self { alone: Murmur::of(text), spaced: ShortBytes::spaced(text) }
+        let ShortBytes { words: [first, second, third], length } = ShortBytes::spaced(text);
+        Self { hash: Murmur::of(text).hash, spaced: [first & !0xff | length, second, third] }
+    }
+
+    /// The state after its text, and the bytes that continue an n-gram. The state of a long token is not whole.
+    #[inline(always)]
+    fn unpack(self) -> (Murmur, ShortBytes) {
+        let [first, second, third] = self.spaced;
+        let length = (first & 0xff).wrapping_sub(1);
+        let tail = select_unpredictable(length < 4, first >> 8 | second << 24, second >> 8 | third << 24);
+        let tail = select_unpredictable(length < 8, tail, third >> 8);
+        let words = [first & !0xff | u32::from(b' '), second, third];
+        (Murmur { hash: self.hash, tail, length }, ShortBytes { words, length: first & 0xff })
     }
 }
 
-/// A row's hashed tokens, with a list for each of their fields, as vector instructions want them.
+/// A row's hashed tokens.
 #[derive(Default)]
 pub(crate) struct HashedRow {
-    tokens: usize,
-    /// The hash, tail and length of the n-gram that starts at each token.
+    tokens: Vec<HashedToken>,
+    /// The hash, tail and length of the n-gram that starts at each token, in a list each, as vector instructions
+    /// want them.
     states: [Vec<u32>; 3],
     /// The three words and the length of each token's piece.
     pieces: [Vec<u32>; 4],
@@ -36,21 +51,40 @@ pub(crate) struct HashedRow {
 impl HashedRow {
     /// Takes the tokens that `row` picks.
     pub fn fill(&mut self, tokens: &[HashedToken], row: &[u32]) {
-        let count = row.len();
+        row.iter().take(AHEAD).for_each(|item| prefetch_index(tokens, *item as usize));
+        self.tokens.clear();
+        self.tokens.extend(row.iter().enumerate().map(|(at, item)| {
+            prefetch_index(tokens, row[(at + AHEAD).min(row.len() - 1)] as usize);
+            tokens[*item as usize]
+        }));
+    }
+
+    /// Fills the lists from the tokens.
+    #[inline(always)]
+    fn unpack<'a>(&mut self, text: impl Fn(usize) -> &'a [u8]) {
+        let (tokens, count) = (&self.tokens[..], self.tokens.len());
         // The lists never shrink, since growing them again would fill them with zeros.
         self.states.iter_mut().chain(&mut self.pieces).for_each(|list| list.resize(count.max(list.len()), 0));
-        self.tokens = count;
-        let [hashes, tails, lengths] = self.states.each_mut().map(|list| &mut list[..count]);
-        let [firsts, seconds, thirds, sizes] = self.pieces.each_mut().map(|list| &mut list[..count]);
-        row.iter().take(AHEAD).for_each(|item| prefetch_index(tokens, *item as usize));
+        let [hashes, tails, lengths] = &mut self.states;
+        let (hashes, tails, lengths) = (&mut hashes[..count], &mut tails[..count], &mut lengths[..count]);
         for at in 0..count {
-            prefetch_index(tokens, row[(at + AHEAD).min(count - 1)] as usize);
-            let HashedToken { alone, spaced } = tokens[row[at] as usize];
+            let (alone, _) = tokens[at].unpack();
             (hashes[at], tails[at], lengths[at]) = (alone.hash, alone.tail, alone.length);
+        }
+        let [firsts, seconds, thirds, sizes] = &mut self.pieces;
+        let (firsts, seconds) = (&mut firsts[..count], &mut seconds[..count]);
+        let (thirds, sizes) = (&mut thirds[..count], &mut sizes[..count]);
+        for at in 0..count {
+            let (_, spaced) = tokens[at].unpack();
             ([firsts[at], seconds[at], thirds[at]], sizes[at]) = (spaced.words, spaced.length);
         }
         self.long.clear();
         self.long.extend(rare_positions(sizes, |size| size == ShortBytes::CAPACITY as u32));
+        for &at in &self.long {
+            let text = text(at);
+            let last = text.last_chunk().map_or(0, |last| u32::from_le_bytes(*last));
+            (tails[at], lengths[at]) = (last >> 8 >> (24 - text.len() % 4 * 8), text.len() as u32);
+        }
     }
 
     /// Appends the ids of the tokens, then of the 2-grams, and so on. `text` gives the token at a position.
@@ -75,7 +109,8 @@ impl HashedRow {
         text: impl Fn(usize) -> &'a [u8],
         out: &mut Vec<i32>,
     ) {
-        let tokens = self.tokens;
+        self.unpack(&text);
+        let tokens = self.tokens.len();
         for shorter in 0..orders.min(tokens) {
             let count = tokens - shorter;
             let [hashes, tails, lengths] = &mut self.states;
@@ -118,7 +153,7 @@ mod tests {
 
         #[test]
         fn wide_and_portable_ids_are_those_of_the_joined_text(
-            words in prop::collection::vec("[a-zé]{1,5}|[a-z]{9,30}", 0..40),
+            words in prop::collection::vec("[a-zé]{0,5}|[a-z]{6,30}", 0..40),
             orders in 1..5usize,
         ) {
             let slots = HashRange::new(10_000_000);
