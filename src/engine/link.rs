@@ -47,6 +47,11 @@ impl Table {
         training && matches!(self.growth, Growth::Training | Growth::Counts)
     }
 
+    /// Whether the numbers of a census are all that it needs to give a segment's entries their ids.
+    pub fn can_be_renumbered(&self) -> bool {
+        self.known.is_none() && self.syntax.is_none()
+    }
+
     /// The vocabularies of its parts, if it has any. The census must be over.
     pub fn composite(&self) -> Result<Option<&Composite>> {
         let Some(syntax) = &self.syntax else { return Ok(None) };
@@ -84,7 +89,7 @@ impl Linker {
     pub fn look_up_counted(&self, segment: &Segment, training: bool, numbers: Vec<Vec<u32>>) -> Vec<IdMap> {
         let mut numbers = numbers.into_iter();
         let look_up = |(table, entries): (&Table, &Entries)| {
-            let numbers = numbers.next().filter(|it| it.len() == entries.len() && table.known.is_none());
+            let numbers = numbers.next().filter(|it| it.len() == entries.len());
             if let Some((numbers, renumbering)) = numbers.zip(table.renumbering.get()) {
                 return renumbering.map(numbers);
             }

@@ -82,7 +82,7 @@ pub(crate) struct ReadAhead {
     /// The blocks of those wait in so much memory, and then on so much disk.
     pub memory: usize,
     pub disk: u64,
-    /// Frames or pages of the file that is due.
+    /// Pieces, frames or pages of the file that is due.
     pub pieces: usize,
 }
 

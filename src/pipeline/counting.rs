@@ -1,10 +1,10 @@
 //! The count of the training split that pruning and frequency order need, and the segments that it keeps.
 
 use super::job::{Corpus, Job};
-use super::packet::{Packet, PacketReader};
+use super::packet::{Packet, PacketReader, unsigned};
 use super::splits::Split;
 use super::timings::Step;
-use crate::engine::{Growth, Segment};
+use crate::engine::{Growth, Linker, Segment};
 use crate::ids::{Census, IdMap, Pruner};
 use crate::storage::{Stash, Stashed};
 use crate::{Error, Result};
@@ -13,12 +13,15 @@ use crate::{Error, Result};
 pub(crate) type CensusMaps = Vec<Option<IdMap>>;
 
 /// A census for each table that needs one. Each segment goes through `look_up`, `admit` and `count`.
-pub(crate) struct Censuses(Vec<Option<Census>>);
+pub(crate) struct Censuses<'a> {
+    by_table: Vec<Option<Census>>,
+    linker: &'a Linker,
+}
 
-impl Censuses {
+impl Censuses<'_> {
     /// On any thread.
     pub fn look_up(&self, segment: &Segment) -> CensusMaps {
-        self.0
+        self.by_table
             .iter()
             .zip(&segment.tables)
             .map(|(census, entries)| census.as_ref()?.look_up(entries))
@@ -27,7 +30,7 @@ impl Censuses {
 
     /// In input order.
     pub fn admit(&self, segment: &Segment, maps: &mut CensusMaps) -> Result<()> {
-        let mut tables = self.0.iter().zip(&segment.tables).zip(maps);
+        let mut tables = self.by_table.iter().zip(&segment.tables).zip(maps);
         tables.try_for_each(|((census, entries), map)| {
             census.as_ref().map_or(Ok(()), |it| it.admit(entries, map))
         })
@@ -35,7 +38,7 @@ impl Censuses {
 
     /// On any thread. `number` is the segment's in input order.
     pub fn count(&self, number: u64, segment: &Segment, maps: &CensusMaps) -> Result<()> {
-        self.0.iter().zip(&segment.tables).zip(maps).try_for_each(|((census, entries), map)| {
+        self.by_table.iter().zip(&segment.tables).zip(maps).try_for_each(|((census, entries), map)| {
             census.as_ref().map_or(Ok(()), |census| census.count(number, entries, map.as_ref()))
         })
     }
@@ -49,10 +52,10 @@ pub(crate) fn take_census(job: &Job<'_>, corpus: &mut impl Corpus, training: &Sp
         return Ok(());
     }
     let census = || Census::new(run.budget.census / counted, scratch);
-    let censuses =
-        Censuses(linker.tables.iter().map(|it| (it.growth == Growth::Counts).then(census)).collect());
+    let by_table = linker.tables.iter().map(|it| (it.growth == Growth::Counts).then(census)).collect();
+    let censuses = Censuses { by_table, linker };
     corpus.count(training, &censuses)?;
-    for ((table, planned), census) in linker.tables.iter().zip(&plan.tables).zip(censuses.0) {
+    for ((table, planned), census) in linker.tables.iter().zip(&plan.tables).zip(censuses.by_table) {
         let (Some(spec), Some(census)) = (&planned.vocabulary, census) else { continue };
         let (extending, cancel) = (plan.recipe.reuse.is_some() || plan.is_append, &*run.options.cancel);
         let pruner = Pruner { name: &table.name, spec, extending, memory: table.memory, cancel };
@@ -68,14 +71,25 @@ pub(crate) struct KeptSegment(Stashed);
 
 impl KeptSegment {
     /// None if the stash has no room for it.
-    pub fn new(segment: &Segment, maps: &CensusMaps, stash: &Stash) -> Result<Option<Self>> {
-        let numbers = || maps.iter().map(|map| map.as_ref().map_or(&[][..], |map| &map.ids));
-        let mut packet =
-            Packet::from(Vec::with_capacity(segment.memory() + numbers().map(size_of_val).sum::<usize>()));
-        packet.value(&maps.len())?;
-        numbers().for_each(|numbers| packet.array(numbers));
+    pub fn new(
+        segment: &Segment,
+        maps: &CensusMaps,
+        censuses: &Censuses,
+        stash: &Stash,
+    ) -> Result<Option<Self>> {
+        let mut packet = Packet::from(Vec::with_capacity(segment.memory()));
         packet.segment(segment)?;
-        segment.tables.iter().for_each(|entries| packet.entries(entries));
+        for ((entries, map), table) in segment.tables.iter().zip(maps).zip(&censuses.linker.tables) {
+            let map = map.as_ref().filter(|_| table.can_be_renumbered());
+            packet.value(&map.is_some())?;
+            match map {
+                Some(map) => {
+                    packet.integers(bytemuck::cast_slice(&map.ids));
+                    packet.counted_words(entries);
+                }
+                None => packet.entries(entries),
+            }
+        }
         Ok(stash.keep(packet.into_bytes()).ok().map(Self))
     }
 
@@ -87,8 +101,13 @@ impl KeptSegment {
     pub fn restore(self) -> Result<(Segment, Vec<Vec<u32>>)> {
         let bytes = self.0.read().map_err(|error| Error::Data(error.to_string()))?;
         let parse = |mut fields: PacketReader<'_>| {
-            let numbers = (0..fields.value::<usize>()?).map(|_| fields.array()).collect::<Option<_>>()?;
-            Some((fields.segment()?, numbers))
+            let (mut segment, mut numbers) = (fields.segment_without_tables()?, Vec::new());
+            while !fields.0.is_empty() {
+                let is_numbered: bool = fields.value()?;
+                numbers.push(if is_numbered { unsigned(fields.integers()?) } else { Vec::new() });
+                segment.tables.push(if is_numbered { fields.counted_words() } else { fields.table() }?);
+            }
+            Some((segment, numbers))
         };
         parse(PacketReader(&bytes))
             .ok_or_else(|| Error::Data("a temporary file of the run was damaged".into()))

@@ -9,6 +9,9 @@ use crate::engine::Segment;
 use crate::ids::{Entries, IdMap, Parts, View};
 use crate::{Error, Result};
 
+/// Integers are saved a byte at a time, in stretches that stay in the processor's nearest cache.
+const INTEGERS_AT_ONCE: usize = 2048;
+
 /// Values and arrays laid end to end, in the machine's byte order.
 #[derive(Default)]
 pub(super) struct Packet(Vec<u8>);
@@ -30,13 +33,31 @@ impl Packet {
         self.0
     }
 
-    pub fn array<T: Pod>(&mut self, values: &[T]) {
+    fn start_array(&mut self, length: usize, bytes: usize) {
         // The slack takes the small arrays that follow a large one, which is then not copied again.
-        if self.0.capacity() - self.0.len() < size_of_val(values) {
-            self.0.reserve(size_of_val(values) + size_of_val(values) / 8);
+        if self.0.capacity() - self.0.len() < bytes {
+            self.0.reserve(bytes + bytes / 8);
         }
-        self.0.extend((values.len() as u64).to_ne_bytes());
+        self.0.extend((length as u64).to_ne_bytes());
+    }
+
+    pub fn array<T: Pod>(&mut self, values: &[T]) {
+        self.start_array(values.len(), size_of_val(values));
         self.0.extend_from_slice(bytemuck::cast_slice(values));
+    }
+
+    /// As `array`, in only as many bytes as the widest value needs. Rows and their tables are mostly small numbers,
+    /// and keeping a byte costs more than leaving it out.
+    pub fn integers(&mut self, values: &[i32]) {
+        let magnitude = values.iter().fold(0, |bits, value| bits | (value ^ value >> 31));
+        let width = (i32::BITS - magnitude.leading_zeros()) / 8 + 1;
+        self.0.push(width as u8);
+        self.start_array(values.len(), values.len() * width as usize);
+        for stretch in values.chunks(INTEGERS_AT_ONCE) {
+            for byte in (0..width).rev() {
+                self.0.extend(stretch.iter().map(|value| (value >> (8 * byte)) as u8));
+            }
+        }
     }
 
     pub fn value(&mut self, value: &impl Serialize) -> Result<()> {
@@ -57,7 +78,10 @@ impl Packet {
                 Column::Int64(values) => self.array(values),
                 Column::Float32(values) => self.array(values),
                 Column::Text(rows) => self.ragged(rows),
-                Column::Int32List(rows) => self.ragged(rows),
+                Column::Int32List(rows) => {
+                    self.integers(&rows.values);
+                    self.array(&rows.ends);
+                }
             }
         }
         Ok(())
@@ -83,6 +107,13 @@ impl Packet {
         self.ragged(entries.word_set().keys());
         self.array(&entries.parts().iter().map(|parts| [parts.prefix, parts.last]).collect::<Vec<_>>());
         self.array(entries.counts());
+    }
+
+    /// A block's table without the parts of its n-grams, for when those will only be renumbered.
+    pub fn counted_words(&mut self, entries: &Entries) {
+        self.ragged(entries.word_set().keys());
+        self.array(entries.word_entries());
+        self.integers(bytemuck::cast_slice(entries.counts()));
     }
 
     /// What `emit` needs of an id map.
@@ -111,11 +142,35 @@ impl PacketReader<'_> {
         Some(maps)
     }
 
-    pub fn array<T: Pod>(&mut self) -> Option<Vec<T>> {
+    /// The bytes of the next array, whose items have this size.
+    fn array_bytes(&mut self, item_bytes: usize) -> Option<&[u8]> {
         let (length, rest) = self.0.split_first_chunk()?;
-        let length = (u64::from_ne_bytes(*length) as usize).checked_mul(size_of::<T>())?;
+        let length = (u64::from_ne_bytes(*length) as usize).checked_mul(item_bytes)?;
         let (bytes, rest) = rest.split_at_checked(length)?;
         self.0 = rest;
+        Some(bytes)
+    }
+
+    pub fn integers(&mut self) -> Option<Vec<i32>> {
+        let width =
+            self.0.split_off_first().map(|width| usize::from(*width)).filter(|it| (1..=4).contains(it))?;
+        let bytes = self.array_bytes(width)?;
+        let mut values = Vec::with_capacity(bytes.len() / width);
+        for stretch in bytes.chunks(INTEGERS_AT_ONCE * width) {
+            let (start, mut planes) = (values.len(), stretch.chunks(stretch.len() / width));
+            values.extend(planes.next()?.iter().map(|highest| i32::from(*highest as i8)));
+            for plane in planes {
+                values[start..]
+                    .iter_mut()
+                    .zip(plane)
+                    .for_each(|(value, byte)| *value = *value << 8 | i32::from(*byte));
+            }
+        }
+        Some(values)
+    }
+
+    pub fn array<T: Pod>(&mut self) -> Option<Vec<T>> {
+        let bytes = self.array_bytes(size_of::<T>())?;
         Some(bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned).collect())
     }
 
@@ -134,24 +189,63 @@ impl PacketReader<'_> {
             ColumnType::Int64 => self.array().map(Column::Int64),
             ColumnType::Float32 => self.array().map(Column::Float32),
             ColumnType::Text => self.ragged().map(Column::Text),
-            ColumnType::Int32List => self.ragged().map(Column::Int32List),
+            ColumnType::Int32List => {
+                Some(Column::Int32List(Ragged { values: self.integers()?, ends: self.array()? }))
+            }
         };
         kinds.into_iter().map(column).collect()
     }
 
+    pub fn segment_without_tables(&mut self) -> Option<Segment> {
+        let segment = self.value()?;
+        Some(Segment { columns: self.columns()?, ..segment })
+    }
+
     /// A segment, with any tables that follow it to the end of the packet.
     pub fn segment(&mut self) -> Option<Segment> {
-        let mut segment: Segment = self.value()?;
-        segment.columns = self.columns()?;
+        let mut segment = self.segment_without_tables()?;
         while !self.0.is_empty() {
             segment.tables.push(self.table()?);
         }
         Some(segment)
     }
 
-    fn table(&mut self) -> Option<Entries> {
+    pub fn counted_words(&mut self) -> Option<Entries> {
+        Entries::restore_words(self.ragged()?, self.array()?, unsigned(self.integers()?))
+    }
+
+    pub fn table(&mut self) -> Option<Entries> {
         let keys = self.ragged()?;
         let parts = self.array()?.into_iter().map(|[prefix, last]: [u32; 2]| Parts { prefix, last });
         Some(Entries::restore(keys, parts.collect(), self.array()?))
+    }
+}
+
+/// Integers that were unsigned when they were saved.
+pub(super) fn unsigned(values: Vec<i32>) -> Vec<u32> {
+    values.into_iter().map(i32::cast_unsigned).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(100))]
+
+        #[test]
+        fn integers_come_back_from_the_bytes_that_they_need(
+            values in prop::collection::vec(any::<i32>(), 0..3 * INTEGERS_AT_ONCE),
+            dropped_bits in 0..32u32,
+        ) {
+            let values: Vec<i32> = values.iter().map(|value| value >> dropped_bits).collect();
+            let mut packet = Packet::default();
+            packet.integers(&values);
+            prop_assert!(packet.0.len() <= 9 + values.len() * (32 - dropped_bits).div_ceil(8) as usize);
+            prop_assert_eq!(PacketReader(&packet.0[..packet.0.len() - 1]).integers(), None);
+            prop_assert_eq!(PacketReader(&packet.0).integers(), Some(values));
+        }
     }
 }

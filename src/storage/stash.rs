@@ -59,6 +59,8 @@ impl Stash {
     /// Gives the bytes back if there is no room, or the disk refuses them.
     pub fn keep(&self, bytes: Vec<u8>) -> Result<Stashed, Vec<u8>> {
         if let Some(reserved) = Reservation::new(&self.memory, bytes.len() as u64) {
+            // Shrinking in place would leave the spare capacity with the allocation.
+            let bytes = if bytes.capacity() > bytes.len() / 4 * 5 { bytes.as_slice().into() } else { bytes };
             return Ok(Stashed { bytes, file: None, reserved });
         }
         let on_disk = Reservation::new(&self.disk, bytes.len() as u64).and_then(|reserved| {

@@ -217,7 +217,7 @@ impl<'a> Passes<'a> {
         let count_and_keep = |(number, segment, origin, maps): (u64, Segment, Origin, CensusMaps)| {
             censuses.count(number, &segment, &maps)?;
             if lock(&kept).is_some() {
-                match (KeptSegment::new(&segment, &maps, &stash)?, &mut *lock(&kept)) {
+                match (KeptSegment::new(&segment, &maps, censuses, &stash)?, &mut *lock(&kept)) {
                     (Some(segment), Some(kept)) => drop(kept.insert(number, (segment, origin))),
                     (_, kept) => *kept = None,
                 }

@@ -20,7 +20,11 @@ use crate::{Error, Result};
 
 /// Where the `earlier` plan has scanned a slice of `tasks` under other numbers or for another output, takes that
 /// task and adds those that bring its shards up to date. `upload_to` is the new output, if workers upload to it.
-pub(super) fn keep_earlier_scans(tasks: &mut Vec<Task>, earlier: &Tasks, upload_to: Option<&str>) -> Result<()> {
+pub(super) fn keep_earlier_scans(
+    tasks: &mut Vec<Task>,
+    earlier: &Tasks,
+    upload_to: Option<&str>,
+) -> Result<()> {
     let scans = earlier.graph.tasks(Stage::Scan).unwrap_or_default();
     let scans: HashMap<&str, &Task> =
         scans.into_iter().map(|scan| (without_numbering(&scan.key), scan)).collect();

@@ -104,7 +104,13 @@ impl Tasks {
     pub fn open(work: impl AsRef<Path>) -> Result<Self> {
         let (path, work) = (work.as_ref().to_owned(), Folder::at(work.as_ref())?);
         let schedule = Schedule::load(&work, &path)?;
-        Ok(Self { graph: Graph::open(&work, schedule.graph.clone()), path, work, schedule, notices: Vec::new() })
+        Ok(Self {
+            graph: Graph::open(&work, schedule.graph.clone()),
+            path,
+            work,
+            schedule,
+            notices: Vec::new(),
+        })
     }
 
     /// The folder or URL that holds the plan and the results of its tasks.

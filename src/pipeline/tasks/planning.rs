@@ -147,7 +147,8 @@ fn notices(earlier: &Tasks, tasks: &[Task], schedule: &Schedule) -> Vec<String> 
     dropped.retain(|scan| !keys.contains(scan.key.as_str()));
     let receipts = earlier.work.concurrency().map(&dropped, |scan| earlier.folder(scan).receipt());
     let done = receipts.unwrap_or_default().iter().flatten().count();
-    let deleted = format!("this plan has no use for {done} of the finished scan tasks, and deleted their results");
+    let deleted =
+        format!("this plan has no use for {done} of the finished scan tasks, and deleted their results");
     let mut notices = Vec::from_iter((done > 0).then_some(deleted));
     let copied: BTreeSet<&str> = tasks.iter().filter_map(Task::earlier_output).collect();
     for output in copied.into_iter().filter(|output| *output != schedule.out) {
