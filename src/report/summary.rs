@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::funnel::funnel;
 use super::text::{counted, grouped, one_line, percent, pretty_json, size, table};
 use crate::dataset::manifest::{Limited, Manifest, SplitRecord};
-use crate::recipe::{Field, Ids, word_for};
+use crate::recipe::{Field, Ids, TextField, word_for};
 use crate::{Dataset, Error, Result};
 
 pub(crate) fn summary(dataset: &Dataset) -> String {
@@ -76,15 +76,22 @@ pub(super) fn inputs(manifest: &Manifest) -> Vec<String> {
             format!("{column:?}")
         }
     };
+    let joined = |columns: &[String]| columns.iter().map(|it| named(&it)).collect::<Vec<_>>().join(" + ");
     for field in &manifest.recipe.fields {
         let columns = match (manifest.recipe.conventions().columns_by_position, field) {
             (true, Field::Text(_)) => "the columns after the first".into(),
             (true, _) => "column 1".into(),
             (false, Field::Text(text)) if text.annotations.is_some() => "annotated records".into(),
             (false, Field::Text(text)) if text.optional_columns().next().is_some() => {
-                let always: Vec<_> = text.columns.iter().map(|column| named(&column)).collect();
                 let optional: Vec<_> = text.optional_columns().map(|column| named(&column)).collect();
-                format!("{}, and from any of {} that a record has", always.join(" + "), optional.join(", "))
+                format!(
+                    "{}, and from any of {} that a record has",
+                    joined(&text.columns),
+                    optional.join(", ")
+                )
+            }
+            (false, Field::Text(TextField { columns, pair: Some(pair), .. })) => {
+                format!("{}, paired with {}", joined(columns), named(&pair))
             }
             (false, _) => field.columns().iter().map(named).collect::<Vec<_>>().join(" + "),
         };

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use shardwright::{LoaderOptions, Values};
 
-use crate::common::{Compiled, Site};
+use crate::common::{Compiled, Site, assert_holds};
 
 const JOB: &str = "a.csv --tokenizer tokenizer.json";
 
@@ -77,4 +77,11 @@ fn our_own_readers_leave_them_out_unless_they_are_named() {
     }
     let shown = site.run("show out0 --json").succeeds().stdout;
     assert!(shown.contains("\"ner\"") && !shown.contains("attention_mask"));
+}
+
+#[test]
+fn the_summary_tells_a_pair_from_joined_columns() {
+    let summary =
+        site().run(&format!("compile {JOB} --text text --pair text --no-label --out out")).succeeds().stdout;
+    assert_holds(&summary, &[r#"input_ids from "text", paired with "text""#]);
 }
