@@ -9,7 +9,8 @@ import itertools
 import sys
 from pathlib import Path
 
-from measure import BINARY, alternate, imdb_pair, print_table, scratch, shared_data
+from measure import BINARY, alternate, compile_command, imdb_pair, print_table, scratch, shared_data
+from scaling import HASH
 
 
 def main() -> None:
@@ -27,6 +28,9 @@ def main() -> None:
         runs = alternate(
             {
                 "Shardwright": [BINARY, "mindspore-fasttext", "--spacy", "3.8", *flags],
+                # These two show what is to be gained by spelling no n-gram, and by keeping no vocabulary.
+                "`compile`, vocabulary": compile_command(train, "--format", "mindrecord"),
+                "`compile`, hashing": compile_command(train, "--format", "mindrecord", *HASH),
                 "the script": [sys.executable, str(reference), *flags],
             },
             args.runs,

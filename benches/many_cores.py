@@ -72,13 +72,18 @@ def print_serial_shares(jobs: Jobs, runs: int) -> None:
     print_table(["Two threads", "Seconds", "Serial share"], rows)
 
 
-def print_replays(jobs: Jobs) -> None:
+def measured_and_replayed(job: tuple[Any, ...]) -> list[float]:
+    made = run(compile_command(*job, "--threads", "2", "--timings", "--timings"))
+    timeline = json.loads(made.stderr.split("timeline: ")[1].splitlines()[0])
+    return [made.seconds, *(replay(timeline, made.seconds, cores) for cores in CORES)]
+
+
+def print_replays(jobs: Jobs, runs: int) -> None:
+    """Medians, since one stall in a serial step can double an estimate."""
     rows = []
     for name, job in jobs.items():
-        made = run(compile_command(*job, "--threads", "2", "--timings", "--timings"))
-        timeline = json.loads(made.stderr.split("timeline: ")[1].splitlines()[0])
-        estimates = (replay(timeline, made.seconds, cores) for cores in CORES)
-        rows.append([name, *(f"{seconds:.2f}" for seconds in (made.seconds, *estimates))])
+        columns = zip(*(measured_and_replayed(job) for _ in range(runs)), strict=True)
+        rows.append([name, *(f"{statistics.median(seconds):.2f}" for seconds in columns)])
     print_table(["Seconds", "Measured, 2 cores", *(f"Replayed, {cores}" for cores in CORES)], rows)
 
 
@@ -122,7 +127,8 @@ def main() -> None:
                 f"hashing, {10 * FILES} gzip files": (ten_copies(gzip), *HASH),
                 "vocabulary": (larger,),
                 "`--min-count 2`": (larger, "--min-count", "2"),
-            }
+            },
+            min(args.runs, 3),
         )
         print_contention(larger, min(args.runs, 3))
 
