@@ -47,11 +47,6 @@ impl Table {
         training && matches!(self.growth, Growth::Training | Growth::Counts)
     }
 
-    /// Whether the numbers of a census are all that it needs to give a segment's entries their ids.
-    pub fn can_be_renumbered(&self) -> bool {
-        self.known.is_none() && self.syntax.is_none()
-    }
-
     /// The vocabularies of its parts, if it has any. The census must be over.
     pub fn composite(&self) -> Result<Option<&Composite>> {
         let Some(syntax) = &self.syntax else { return Ok(None) };

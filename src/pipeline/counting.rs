@@ -4,8 +4,10 @@ use super::job::{Corpus, Job};
 use super::packet::{Packet, PacketReader, unsigned};
 use super::splits::Split;
 use super::timings::Step;
-use crate::engine::{Growth, Linker, Segment};
+use crate::engine::{Growth, Segment};
+use crate::fields::TablePlan;
 use crate::ids::{Census, IdMap, Pruner};
+use crate::recipe::VocabSpec;
 use crate::storage::{Stash, Stashed};
 use crate::{Error, Result};
 
@@ -13,12 +15,13 @@ use crate::{Error, Result};
 pub(crate) type CensusMaps = Vec<Option<IdMap>>;
 
 /// A census for each table that needs one. Each segment goes through `look_up`, `admit` and `count`.
-pub(crate) struct Censuses<'a> {
+pub(crate) struct Censuses {
     by_table: Vec<Option<Census>>,
-    linker: &'a Linker,
+    /// For each table, whether the numbers of its census are all that it needs to give a segment's entries their ids.
+    can_renumber: Vec<bool>,
 }
 
-impl Censuses<'_> {
+impl Censuses {
     /// On any thread.
     pub fn look_up(&self, segment: &Segment) -> CensusMaps {
         self.by_table
@@ -53,7 +56,10 @@ pub(crate) fn take_census(job: &Job<'_>, corpus: &mut impl Corpus, training: &Sp
     }
     let census = || Census::new(run.budget.census / counted, scratch);
     let by_table = linker.tables.iter().map(|it| (it.growth == Growth::Counts).then(census)).collect();
-    let censuses = Censuses { by_table, linker };
+    let can_renumber = |table: &TablePlan| {
+        table.composite.is_none() && !table.vocabulary.as_ref().is_some_and(VocabSpec::extends_from_vectors)
+    };
+    let censuses = Censuses { by_table, can_renumber: plan.tables.iter().map(can_renumber).collect() };
     corpus.count(training, &censuses)?;
     for ((table, planned), census) in linker.tables.iter().zip(&plan.tables).zip(censuses.by_table) {
         let (Some(spec), Some(census)) = (&planned.vocabulary, census) else { continue };
@@ -79,8 +85,8 @@ impl KeptSegment {
     ) -> Result<Option<Self>> {
         let mut packet = Packet::from(Vec::with_capacity(segment.memory()));
         packet.segment(segment)?;
-        for ((entries, map), table) in segment.tables.iter().zip(maps).zip(&censuses.linker.tables) {
-            let map = map.as_ref().filter(|_| table.can_be_renumbered());
+        for ((entries, map), can_renumber) in segment.tables.iter().zip(maps).zip(&censuses.can_renumber) {
+            let map = map.as_ref().filter(|_| *can_renumber);
             packet.value(&map.is_some())?;
             match map {
                 Some(map) => {

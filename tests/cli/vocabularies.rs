@@ -119,3 +119,14 @@ fn counting_under_a_memory_limit_gives_the_same_bytes() {
         assert_eq!(site.compile(&format!("{arguments} {pruning} --memory 1MB")).files(), free.files());
     }
 }
+
+#[test]
+fn a_pruned_word_that_has_a_vector_comes_back() {
+    let site = Site::with("a.txt", "a b a b z y a b\n");
+    site.write("vectors.txt", "z 1 2\na 3 4\n");
+    let job =
+        "a.txt --tokenizer whitespace --ngrams 2 --min-count 2 --vectors vectors.txt --extend-from-vectors";
+    let (whole, as_tasks) = (site.compile(job), site.compile(&format!("{job} --resume")));
+    assert_eq!(whole.rows("train"), as_tasks.rows("train"));
+    assert_eq!(whole.manifest["splits"]["train"]["vocabularies"]["input_ids"]["from_vectors"], 1);
+}
