@@ -19,7 +19,7 @@ const COUNTS_AT_ONCE: u32 = 1 << 14;
 pub(crate) fn too_large(name: &str, entries: usize) -> Error {
     Error::Data(format!(
         "vocabulary {name:?} has reached {entries} entries, more than fit in --memory; \
-         prune it with --min-count or --max-vocab, use --hash, or raise --memory"
+         keep fewer with a higher --min-count or a lower --max-vocab, use --hash, or raise --memory"
     ))
 }
 
