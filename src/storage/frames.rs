@@ -97,6 +97,8 @@ struct Frames {
     compressed: Option<Stream<'static>>,
     /// What has been read of it and is in no bundle. It starts at a frame.
     unsplit: Vec<u8>,
+    /// Whether the stream may end after the frames that are in bundles. That of bgzip ends in an empty one.
+    may_end: bool,
     bundles: VecDeque<Deferred<Bundle>>,
     current: Option<Bundle>,
 }
@@ -104,7 +106,8 @@ struct Frames {
 impl Frames {
     fn new(codec: Codec, compressed: Stream<'static>, lookahead: &Lookahead) -> Self {
         let (lookahead, compressed) = (lookahead.clone(), Some(compressed));
-        Self { codec, lookahead, compressed, unsplit: Vec::new(), bundles: VecDeque::new(), current: None }
+        let (unsplit, bundles) = Default::default();
+        Self { codec, lookahead, compressed, unsplit, may_end: true, bundles, current: None }
     }
 
     /// The bytes of the whole frames that make the next bundle, as far as they have been read.
@@ -136,6 +139,8 @@ impl Frames {
         let (codec, rest) = (self.codec, self.unsplit.split_off(self.whole_frames()));
         let frames = std::mem::replace(&mut self.unsplit, rest);
         if !frames.is_empty() {
+            // A gzip member ends in the size of its content.
+            self.may_end = codec != Codec::Gzip || frames.ends_with(&[0; 4]);
             let most = if self.lookahead.depth() > 0 { MOST_UNPACKED } else { 0 };
             self.bundles
                 .push_back(self.lookahead.defer(move || Bundle::unpack(codec, Cursor::new(frames), most)));
@@ -144,6 +149,10 @@ impl Frames {
             // A long frame, another kind of member, or damage, which the decoder then names.
             let rest = Cursor::new(std::mem::take(&mut self.unsplit)).chain(compressed);
             self.bundles.push_back(self.lookahead.defer(move || Bundle::unpack(codec, rest, 0)));
+        } else if !self.may_end {
+            let fault =
+                "it lacks bgzip's end marker; if you know that it is whole, unpack it with gzip first";
+            return Err(io::Error::new(io::ErrorKind::UnexpectedEof, fault));
         }
         Ok(())
     }
@@ -193,6 +202,17 @@ mod tests {
         member
     }
 
+    #[test]
+    fn bgzip_that_is_cut_between_frames_is_an_error() {
+        let frames = [&b"one"[..], b"", b"two", b""].map(|content| frame(Codec::Gzip, content, true));
+        let is_whole = [1, 2, 3, 4].map(|count| {
+            let decoder =
+                decoder(Codec::Gzip, frames[..count].concat(), Box::new(io::empty()), &Lookahead::default());
+            decoder.unwrap().read_to_end(&mut Vec::new()).is_ok()
+        });
+        assert_eq!(is_whole, [false, true, false, true]);
+    }
+
     proptest! {
         #![proptest_config(crate::testing::seeded(60))]
 
@@ -209,6 +229,7 @@ mod tests {
                 noise.fill(&mut content);
                 file.extend(frame(codec, &content, kind > 0));
             }
+            file.extend(frame(codec, b"", true));
             match damage.map(|(at, is_cut)| (1 + at.index(file.len() - 1), is_cut)) {
                 Some((at, true)) => file.truncate(at),
                 Some((at, false)) => file[at] ^= 1,
@@ -225,7 +246,8 @@ mod tests {
                     outcome => break outcome,
                 }
             };
-            prop_assert_eq!(outcome.is_ok(), is_whole);
+            let lacks_marker = outcome.as_ref().is_err_and(|error| error.to_string().contains("end marker"));
+            prop_assert_eq!(outcome.is_ok() || lacks_marker && damage.is_some(), is_whole);
             prop_assert!(!is_whole || ours == plain);
         }
     }

@@ -180,3 +180,17 @@ fn real_files_as_saved_give_their_rows() {
         assert!(out.texts("train")[0].starts_with(start), "{name}");
     }
 }
+
+#[test]
+fn a_parquet_page_must_match_its_checksum() {
+    let site = Site::with("a.csv", CLEAN);
+    let dataset = site.compile(&format!("a.csv {WORDS} --keep text"));
+    let shard = dataset.manifest["shards"][0]["path"].as_str().unwrap();
+    let mut bytes = std::fs::read(dataset.path.join(shard)).unwrap();
+    site.write("whole.parquet", &bytes);
+    site.compile("whole.parquet --text text --no-label");
+    let letter = bytes.windows(4).position(|word| word == b"None").unwrap();
+    bytes[letter] = b'G';
+    site.write("damaged.parquet", bytes);
+    site.refuses("damaged.parquet --text text --no-label", 1, &["damaged.parquet", "CRC"]);
+}
