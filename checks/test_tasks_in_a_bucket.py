@@ -93,7 +93,12 @@ def test_a_new_file_is_the_only_one_read(s3, flags):
     plan(s3, *flags)
     assert run_all(s3) == {"b.jsonl", "d.jsonl"}
     # The first two come before the dataset is published. Each later one needs a new prefix.
-    for name, out, is_linked in [("c", "out", False), ("a", "out", True), ("e", "v2", True), ("aa", "v3", True)]:
+    for name, out, is_linked in [
+        ("c", "out", False),
+        ("a", "out", True),
+        ("e", "v2", True),
+        ("aa", "v3", True),
+    ]:
         add_file(s3, name, 220)
         plan(s3, *flags, out=out)
         assert run_all(s3) == {f"{name}.jsonl"}
