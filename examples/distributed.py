@@ -50,6 +50,8 @@ def work(rank: int, args: argparse.Namespace, rendezvous: str) -> None:
             print(f"epoch {epoch}: {len(loader)} steps, {counts[0]} rows, {counts[1]} fillers")
     # One write, so that the ranks' lines do not mix.
     print(f"rank {rank}: weights sum to {sum(p.sum().item() for p in model.parameters()):.6f}\n", end="")
+    # Gloo's threads abort the process if they still hold a tensor when Python exits, so give them time to let go.
+    dist.barrier()
     dist.destroy_process_group()
 
 
