@@ -16,7 +16,8 @@ use crate::recipe::shell::quoted;
 use crate::recipe::{Edges, Field, InputFormat, Packing, word_for};
 use crate::text::mask::MaskRule;
 
-fn counted(count: u64, noun: &str) -> String {
+/// `1 row`, `1200 rows`. Remarks are stored in the manifest, so their digits stay ungrouped as in earlier datasets.
+fn number_of(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
@@ -40,7 +41,7 @@ pub(crate) fn nothing_to_write(split: &str, summary: &Summary) -> Error {
             filtered += count;
             causes += &format!(
                 "\n  {} dropped as {}: {detail}",
-                counted(*count, "row"),
+                number_of(*count, "row"),
                 code.filter_name().unwrap_or_default()
             );
         }
@@ -56,7 +57,7 @@ pub(crate) fn add_remarks(manifest: &mut Manifest, layout: FolderLayout, found_n
     let list = layout.meta(REJECTS);
     for (name, split) in manifest.splits_in_order() {
         let mut warn = |count: u64, what: &str| {
-            warnings.extend((count > 0).then(|| format!("{name}: {} {what}", counted(count, "row"))))
+            warnings.extend((count > 0).then(|| format!("{name}: {} {what}", number_of(count, "row"))))
         };
         warn(split.rows.rejected, &format!("rejected; see {list}"));
         warn(split.overflowed, &format!("dropped for being longer than the last bucket; see {list}"));
@@ -109,7 +110,7 @@ pub(crate) fn late_leak(split: &str, count: u64, (file, row): (&str, u64)) -> St
     format!(
         "{split}: the text of {} is in old training files, whose rows an append cannot drop; the first is {file}, row \
          {row}. Leave them out, or compile all the files again with --overwrite",
-        counted(count, "row")
+        number_of(count, "row")
     )
 }
 
@@ -123,7 +124,7 @@ pub(crate) fn keep_news(added: &mut Manifest, previous: &Manifest) {
         let causes =
             split.dropped.iter().map(|(code, count)| format!("; {count} dropped as {}", word_for(code)));
         let (read, names, causes) =
-            (counted(split.rows.read, "record"), some_names(&files), causes.collect::<String>());
+            (number_of(split.rows.read, "record"), some_names(&files), causes.collect::<String>());
         let warning = format!("{} of the {read} in {names}{causes}", no_rows(name));
         added.warnings.extend((!files.is_empty()).then_some(warning));
     }
@@ -153,7 +154,7 @@ pub(crate) fn keep_news(added: &mut Manifest, previous: &Manifest) {
         let warning = format!(
             "{name}: {} truncated to the last bucket, which was fitted to the first compile; compile all the files \
              again with --overwrite to fit the buckets anew",
-            counted(split.rows.truncated, "row")
+            number_of(split.rows.truncated, "row")
         );
         added.warnings.push(warning);
     }
@@ -292,7 +293,7 @@ pub(crate) fn add_model_remarks(manifest: &mut Manifest, plan: &Plan, lengths: &
             format!("some documents went past the {most} tokens that the model takes; --pack {most} would cut them")
         }),
         None => (longer_than(most) > 0).then(|| {
-            let count = counted(longer_than(most), "row");
+            let count = number_of(longer_than(most), "row");
             let remedy = match plan.recipe.text_fields().any(|text| text.eos == Some(true)) {
                 true => format!("--pack {most}, here or in `convert`, would divide them and lose nothing"),
                 false => format!("--max-tokens {most} would cut them"),

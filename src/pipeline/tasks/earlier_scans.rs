@@ -6,17 +6,18 @@
 //! so a `copy` task first brings them into the work folder.
 
 use std::collections::HashMap;
-use std::fs;
 use std::mem::replace;
 
 use super::Tasks;
 use super::fingerprints::without_numbering;
 use super::graph::{KeptShards, Stage, Task};
-use super::store::Receipt;
+use super::store::{Receipt, are_unchanged};
 use super::worker::Attempt;
-use crate::error::AtPath;
 use crate::storage::Folder;
 use crate::{Error, Result};
+
+/// The output that shards were uploaded to, or none for the work folder.
+type ShardPlace<'a> = Option<&'a str>;
 
 /// Where the `earlier` plan has scanned a slice of `tasks` under other numbers or for another output, takes that
 /// task and adds those that bring its shards up to date. `upload_to` is the new output, if workers upload to it.
@@ -30,12 +31,12 @@ pub(super) fn keep_earlier_scans(
         scans.into_iter().map(|scan| (without_numbering(&scan.key), scan)).collect();
     let found = earlier.work.concurrency().map(tasks, |task| {
         let Some(&scan) = scans.get(without_numbering(&task.key)) else { return Ok(None) };
-        let is_in_place = |output: Option<&str>| scan.key == task.key && output == upload_to;
-        Ok(earlier.shards_to_move(scan, is_in_place)?.map(|shards| (scan, shards)))
+        let is_in_place = |output: ShardPlace<'_>| scan.key == task.key && output == upload_to;
+        Ok(earlier.shards_to_move(scan, is_in_place)?.map(|output| (scan, output)))
     })?;
     let (mut copies, mut encodes) = (Vec::new(), Vec::new());
     for (task, found) in tasks.iter_mut().zip(found) {
-        let Some((scan, mut shards)) = found else { continue };
+        let Some((scan, output)) = found else { continue };
         let added = |stage: Stage, index: usize, key: &str, task: &Task| Task {
             stage,
             index,
@@ -44,10 +45,8 @@ pub(super) fn keep_earlier_scans(
             divider: None,
             ..task.clone()
         };
-        if let KeptShards::Uploaded { copy, .. } = &mut shards {
-            *copy = copies.len();
-        }
-        task.kept = Some(shards);
+        let uploaded = |output: &str| KeptShards::Uploaded { output: output.into(), copy: copies.len() };
+        task.kept = Some(output.map_or(KeptShards::InWorkFolder, uploaded));
         let Task { key, first_source, shard_prefix, .. } = scan.clone();
         let wanted = replace(task, Task { key, first_source, shard_prefix, ..task.clone() });
         if task.copy().is_some() {
@@ -75,12 +74,7 @@ fn are_uploaded(receipt: &Receipt, output: &str) -> Result<bool> {
         Error::dataset(output, format!("cannot read the shards of an earlier plan ({error}); {advice}"))
     };
     let folder = Folder::at(output.as_ref())?;
-    for (name, seen) in receipt.dataset_files() {
-        if folder.version(name).map_err(unreadable)?.as_ref() != Some(seen) {
-            return Ok(false);
-        }
-    }
-    Ok(true)
+    are_unchanged(receipt.dataset_files(), |name| folder.version(name).map_err(unreadable))
 }
 
 impl Tasks {
@@ -89,13 +83,13 @@ impl Tasks {
         self.schedule.uploads.then_some(&self.schedule.out)
     }
 
-    /// Where the shards of one of its `scan` tasks lie. None if they are not whole, or can stay as they are.
-    /// `is_in_place` tells that of an output, or of the work folder if it is given none.
-    fn shards_to_move(
-        &self,
-        scan: &Task,
-        is_in_place: impl Fn(Option<&str>) -> bool,
-    ) -> Result<Option<KeptShards>> {
+    /// Where the shards of one of its `scan` tasks lie. None if they are not whole, or can stay as they are, which
+    /// `is_in_place` tells.
+    fn shards_to_move<'a>(
+        &'a self,
+        scan: &'a Task,
+        is_in_place: impl Fn(ShardPlace<'_>) -> bool,
+    ) -> Result<Option<ShardPlace<'a>>> {
         let output = if scan.kept.is_some() { scan.earlier_output() } else { self.upload_to() };
         if is_in_place(output) && scan.copy().is_none() {
             return Ok(None);
@@ -103,11 +97,11 @@ impl Tasks {
         let folder = self.folder(scan);
         let Some(receipt) = folder.receipt()? else { return Ok(None) };
         let Some(output) = output.filter(|_| receipt.dataset_files().next().is_some()) else {
-            return Ok(folder.is_intact()?.then_some(KeptShards::InWorkFolder));
+            return Ok(folder.is_intact()?.then_some(None));
         };
         let is_copied = scan.copy().is_some() && self.folder(self.graph.shard_holder(scan)?).is_intact()?;
         let is_moved = is_copied || are_uploaded(&receipt, output)? && !is_in_place(Some(output));
-        Ok(is_moved.then(|| KeptShards::Uploaded { output: output.to_owned(), copy: 0 }))
+        Ok(is_moved.then_some(Some(output)))
     }
 }
 
@@ -124,11 +118,7 @@ impl Attempt<'_> {
             Error::dataset(output, format!("the shards that {} uploaded here {fault}", scan.name()))
         };
         let receipt = self.results.receipt(scan)?.ok_or_else(lost)?;
-        let copied = receipt.dataset_files().try_for_each(|(name, _)| {
-            let to = self.folder.join(name);
-            fs::create_dir_all(to.parent().unwrap_or(self.folder)).at(&to)?;
-            self.options.check().and_then(|()| uploads.link_or_copy(name, &to))
-        });
+        let copied = receipt.copy_dataset_files(&uploads, self.folder, || self.options.check());
         // A change under the copy explains whatever else went wrong.
         if are_uploaded(&receipt, output)? { copied.map(|()| receipt.digest.clone()) } else { Err(lost()) }
     }

@@ -132,8 +132,10 @@ impl Tasks {
         options.check()?;
         if let Some(staging) = staging {
             writers.extend(matches.into_iter().chain([merge]));
-            results
-                .map(&writers, |task| options.check().and_then(|()| adopt(task, results, staging.root())))?;
+            results.map(&writers, |task| {
+                let Some(receipt) = results.receipt(task)? else { return Ok(()) };
+                receipt.copy_dataset_files(&self.folder(task).done, staging.root(), || options.check())
+            })?;
             self.seal(staging.root(), &mut manifest)?;
             publish(staging, options)?;
         } else if let Some(claim) = self.claim() {
@@ -180,17 +182,6 @@ fn add_shards(manifest: &mut Manifest, writers: &[&Task], results: &Results<'_>)
         shards.sort_by_key(|shard| shard.bucket);
         manifest.shards.extend(shards);
         manifest.splits.entry(split.name.clone()).or_default().buckets = rows.buckets();
-    }
-    Ok(())
-}
-
-/// Puts the files that a task has made for the dataset in the staging folder `root`.
-fn adopt(task: &Task, results: &Results<'_>, root: &Path) -> Result<()> {
-    let (done, receipt) = (results.tasks.folder(task).done, results.receipt(task)?);
-    for (name, _) in receipt.iter().flat_map(|receipt| receipt.dataset_files()) {
-        let to = root.join(name);
-        fs::create_dir_all(to.parent().unwrap_or(root)).at(&to)?;
-        done.link_or_copy(name, &to)?;
     }
     Ok(())
 }

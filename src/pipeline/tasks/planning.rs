@@ -134,15 +134,19 @@ impl Tasks {
         self.work.mark(MARK)?;
         files.iter().try_for_each(|(name, content)| self.work.write(name, content, TASKS))?;
         self.schedule.save(&self.work)?;
-        let keys: HashSet<&str> = self.graph.all()?.into_iter().map(|task| task.key.as_str()).collect();
+        let keys = keys(self.graph.all()?);
         self.work.inner(TASKS).retain(|name| keys.contains(name))?;
         self.work.inner(GRAPH).retain(|name| name == self.graph.file_name())
     }
 }
 
+fn keys<'a>(tasks: impl IntoIterator<Item = &'a Task>) -> HashSet<&'a str> {
+    tasks.into_iter().map(|task| task.key.as_str()).collect()
+}
+
 /// What a new plan means for the work of the `earlier` one.
 fn notices(earlier: &Tasks, tasks: &[Task], schedule: &Schedule) -> Vec<String> {
-    let keys: HashSet<&str> = tasks.iter().map(|task| task.key.as_str()).collect();
+    let keys = keys(tasks);
     let mut dropped = earlier.graph.tasks(Stage::Scan).unwrap_or_default();
     dropped.retain(|scan| !keys.contains(scan.key.as_str()));
     let receipts = earlier.work.concurrency().map(&dropped, |scan| earlier.folder(scan).receipt());
@@ -150,8 +154,10 @@ fn notices(earlier: &Tasks, tasks: &[Task], schedule: &Schedule) -> Vec<String> 
     let deleted =
         format!("this plan has no use for {done} of the finished scan tasks, and deleted their results");
     let mut notices = Vec::from_iter((done > 0).then_some(deleted));
-    let copied: BTreeSet<&str> = tasks.iter().filter_map(Task::earlier_output).collect();
-    for output in copied.into_iter().filter(|output| *output != schedule.out) {
+    let is_due =
+        |task: &&Task| task.stage == Stage::Copy && !matches!(earlier.folder(task).receipt(), Ok(Some(_)));
+    let outputs: BTreeSet<&str> = tasks.iter().filter(is_due).filter_map(Task::earlier_output).collect();
+    for output in outputs.into_iter().filter(|output| *output != schedule.out) {
         notices.push(format!("the copy stage reads {output}; keep that until the stage is done"));
     }
     let is_abandoned = |output: &&str| *output != schedule.out && earlier.schedule.published.is_none();

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use super::Tasks;
 use super::graph::{Need, Stage, Task};
 use super::spool::{RawPacket, Section, SpoolFile, SpoolReader};
-use super::store::{Digests, RECORD, Receipt, damaged};
+use super::store::{Digests, RECORD, Receipt, are_unchanged, damaged};
 use crate::bucket::Lengths;
 use crate::dataset::is_dataset_file;
 use crate::pipeline::splits::{Split, splits};
@@ -89,18 +89,12 @@ impl<'a> Results<'a> {
         let folder = self.tasks.folder(task);
         // The `copy` task answers for the shards that it holds.
         let is_held_by_copy = task.stage == Stage::Scan && task.copy().is_some();
-        for (name, seen) in
-            receipt.files.iter().filter(|(name, _)| !(is_held_by_copy && is_dataset_file(name)))
-        {
-            let version = match folder.output_for(name).and(self.uploaded.as_ref()) {
-                Some(listed) => listed.get(name).cloned(),
-                None => folder.version(name)?,
-            };
-            if version.as_ref() != Some(seen) {
-                return Ok(false);
-            }
-        }
-        Ok(receipt.is_made_from(&self.digests_for(task)?))
+        let files = receipt.files.iter().filter(|(name, _)| !(is_held_by_copy && is_dataset_file(name)));
+        let version = |name: &str| match folder.output_for(name).and(self.uploaded.as_ref()) {
+            Some(listed) => Ok(listed.get(name).cloned()),
+            None => folder.version(name),
+        };
+        Ok(are_unchanged(files, version)? && receipt.is_made_from(&self.digests_for(task)?))
     }
 
     /// Those of `tasks` that are not done.

@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::graph::{Stage, Task};
-use super::spool::{Section, SectionWriter};
+use super::spool::{Section, SectionWriter, SpoolReader};
 use super::worker::Attempt;
 use crate::Result;
 use crate::account::Origin;
@@ -87,19 +87,12 @@ impl Attempt<'_> {
         Ok(UnshuffledRows { digest: file.finish(ranges)?, ranges })
     }
 
-    /// Visits the rows that these tasks have saved for one range of keys.
-    fn read_range(
-        &self,
-        tasks: &[&Task],
-        range: Section,
-        visit: impl Fn(FlatRow) -> Result<()>,
-    ) -> Result<()> {
-        self.results.gather(tasks, UNSHUFFLED, range, |mut bytes| {
-            while let Some(row) = FlatRow::read(&mut bytes).at(self.folder)? {
-                visit(row)?;
-            }
-            self.options.check()
-        })
+    /// Visits the rows in some saved bytes.
+    fn read_rows(&self, mut bytes: &[u8], visit: impl Fn(FlatRow) -> Result<()>) -> Result<()> {
+        while let Some(row) = FlatRow::read(&mut bytes).at(self.folder)? {
+            visit(row)?;
+        }
+        self.options.check()
     }
 
     /// Visits all the rows that one task has saved.
@@ -109,8 +102,10 @@ impl Attempt<'_> {
         saved: &UnshuffledRows,
         visit: impl Fn(FlatRow) -> Result<()>,
     ) -> Result<()> {
-        let of = saved.ranges;
-        (0..of).try_for_each(|number| self.read_range(&[task], Section { number, of }, &visit))
+        let (file, of) = (self.results.open(task, UNSHUFFLED)?, saved.ranges);
+        let mut packets =
+            (0..of).flat_map(|number| SpoolReader::packets(file.section(Section { number, of })));
+        packets.try_for_each(|packet| self.read_rows(&packet?.into_bytes()?, &visit))
     }
 
     /// The `shuffle` task.
@@ -123,7 +118,8 @@ impl Attempt<'_> {
         };
         let training = &graph.emitters()?[..graph.summary.training_slices];
         let range = Section { number: self.task.index, of: graph.count(Stage::Shuffle) };
-        self.read_range(training, range, |row| shuffle.add(row))?;
+        self.results
+            .gather(training, UNSHUFFLED, range, |bytes| self.read_rows(bytes, |row| shuffle.add(row)))?;
         let write = |to: Destination<'_>| write_sorted(plan, split, to, run);
         let written =
             self.with_destination(plan, split, Origin::default(), Shuffling::Through(shuffle), write)?;

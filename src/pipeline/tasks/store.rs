@@ -38,10 +38,37 @@ impl Receipt {
         self.files.iter().filter(|(name, _)| is_dataset_file(name))
     }
 
+    /// Puts the files that are meant for the dataset in the local folder `root`. `check` comes before each.
+    pub fn copy_dataset_files(
+        &self,
+        from: &Folder,
+        root: &Path,
+        check: impl Fn() -> Result<()>,
+    ) -> Result<()> {
+        self.dataset_files().try_for_each(|(name, _)| {
+            let to = root.join(name);
+            fs::create_dir_all(to.parent().unwrap_or(root)).at(&to)?;
+            check().and_then(|()| from.link_or_copy(name, &to))
+        })
+    }
+
     /// Whether the task read the results that are there now. One that is missing may yet come back the same.
     pub fn is_made_from(&self, current: &Digests) -> bool {
         current.iter().zip(&self.made_from).all(|(now, then)| now.is_none() || now == then)
     }
+}
+
+/// Whether each of a receipt's files still has the version that was noted.
+pub(super) fn are_unchanged<'a>(
+    files: impl IntoIterator<Item = (&'a String, &'a String)>,
+    version: impl Fn(&str) -> Result<Option<String>>,
+) -> Result<bool> {
+    for (name, noted) in files {
+        if version(name)?.as_ref() != Some(noted) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 pub(super) fn damaged(path: &Path) -> Error {
@@ -91,10 +118,8 @@ impl TaskFolder {
     fn is_filled(&self, made_from: &Digests) -> Result<bool> {
         let Some(receipt) = self.receipt()? else { return Ok(false) };
         let files: Vec<_> = receipt.files.iter().collect();
-        let are_intact = self
-            .done
-            .concurrency()
-            .map(&files, |(name, seen)| Ok(self.version(name)?.as_ref() == Some(*seen)))?;
+        let are_intact =
+            self.done.concurrency().map(&files, |file| are_unchanged([*file], |name| self.version(name)))?;
         Ok(!are_intact.contains(&false) && receipt.is_made_from(made_from))
     }
 
