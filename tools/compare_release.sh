@@ -102,6 +102,8 @@ checks() {
     # They call the API of another release of `tokenizers` than our checks do.
     "$environments/checks/bin/python" -m uv --quiet pip install --no-deps --target "$work/packages" \
         "$(grep '^tokenizers==' "$source/.ci/requirements.txt")"
+    # Cargo would take what it builds of this copy for a build of the tree itself.
+    trap 'rm -rf "$(dirname "$new")"/debug/.fingerprint/shardwright-*' EXIT
     cp "$new/lib_native.so" python/shardwright/_native.abi3.so
     CARGO_TARGET_DIR=$(dirname "$new") SHARDWRIGHT_BIN=$new/shardwright PYTHONPATH=$PWD/python:$work/packages \
         SPACY2_PYTHON=$environments/spacy2/bin/python LD_PRELOAD=$environments/checks/lib/libstdc++.so.6 \
