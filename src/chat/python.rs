@@ -55,7 +55,11 @@ impl Notation<'_> {
             ValueKind::Number if !value.is_integer() => float(f64::try_from(value.clone())?, out),
             ValueKind::None | ValueKind::Bool | ValueKind::Number => out.push_str(&value.to_string()),
             ValueKind::Seq | ValueKind::Iterable => {
-                let brackets = if value.is_tuple() && !self.is_json { ['(', ')'] } else { ['[', ']'] };
+                let brackets = match value.is_tuple() && !self.is_json {
+                    true if value.len() == Some(1) => ["(", ",)"],
+                    true => ["(", ")"],
+                    false => ["[", "]"],
+                };
                 self.joined(brackets, value.try_iter()?, depth, out, |item, out| {
                     self.write(item, depth + 1, limit, out)
                 })?;
@@ -65,7 +69,7 @@ impl Notation<'_> {
                 if self.sort_keys {
                     keys.sort();
                 }
-                self.joined(['{', '}'], keys.into_iter(), depth, out, |key, out| {
+                self.joined(["{", "}"], keys.into_iter(), depth, out, |key, out| {
                     let quoted = (self.is_json && key.as_str().is_none())
                         .then(|| self.spell(key, limit))
                         .transpose()?;
@@ -87,7 +91,7 @@ impl Notation<'_> {
 
     fn joined(
         &self,
-        [open, close]: [char; 2],
+        [open, close]: [&str; 2],
         items: impl Iterator<Item = Value>,
         depth: usize,
         out: &mut String,
@@ -99,7 +103,7 @@ impl Notation<'_> {
                 out.extend(std::iter::repeat_n(indent.as_str(), depth));
             }
         };
-        out.push(open);
+        out.push_str(open);
         let mut is_empty = true;
         for item in items {
             if !std::mem::take(&mut is_empty) {
@@ -111,7 +115,7 @@ impl Notation<'_> {
         if !is_empty {
             new_line(depth, out);
         }
-        out.push(close);
+        out.push_str(close);
         Ok(())
     }
 

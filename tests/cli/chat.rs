@@ -204,6 +204,13 @@ fn rows_with_nothing_to_train_are_skipped_and_faulty_ones_rejected() {
 }
 
 #[test]
+fn tuples_are_printed_as_python_prints_them() {
+    let template = format!("{{{{ [(), (1,), (1, 2), (1,) | tojson] }}}}{TEMPLATE}");
+    let dataset = site(&template, &[talk(&["a", "b"])]).compile(JOB);
+    assert!(texts(&dataset)[0].starts_with("[(), (1,), (1, 2), '[1]']<s>"), "{:?}", texts(&dataset));
+}
+
+#[test]
 fn a_template_without_end_is_stopped() {
     let endless = [
         "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}",
