@@ -22,8 +22,8 @@ pub(super) fn pack(values: &[i32], out: &mut [u8]) -> usize {
     count.copy_from_slice(&(values.len() as u32).to_be_bytes());
     let (codes, elements) = out.split_at_mut(values.len().div_ceil(4));
     let (quads, rest) = values.as_chunks::<4>();
-    let mut used = 0;
-    for (quad, codes) in quads.iter().zip(&mut *codes) {
+    let (done, mut used) = simd::pack_quads(quads, codes, elements);
+    for (quad, codes) in quads[done..].iter().zip(&mut codes[done..]) {
         used += pack_quad(quad, codes, &mut elements[used..used + 16]);
     }
     if !rest.is_empty() {
@@ -139,6 +139,16 @@ mod tests {
 
     proptest! {
         #![proptest_config(crate::testing::seeded(300))]
+
+        #[test]
+        fn simd_and_plain_packing_agree(quad in prop::array::uniform4((any::<i32>(), 0..32))) {
+            let quad = quad.map(|(value, shift)| value >> shift);
+            let (mut codes, mut wide, mut plain_codes, mut plain) = ([0], [0; 16], 0, [0; 16]);
+            let expected = pack_quad(&quad, &mut plain_codes, &mut plain);
+            if let (1, used) = simd::pack_quads(&[quad], &mut codes, &mut wide) {
+                prop_assert_eq!((codes, &wide[..used]), ([plain_codes], &plain[..expected]));
+            }
+        }
 
         #[test]
         fn simd_and_plain_unpacking_agree(codes: u8, bytes in prop::collection::vec(any::<u8>(), 10..40)) {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use prefetch_index::prefetch_index;
 
 use super::varint;
-use crate::shard::simd;
+use crate::shard::simd::{self, PackedDeltas};
 
 const MINIBLOCK: usize = 32;
 const MINIBLOCKS: usize = 4;
@@ -43,7 +43,7 @@ fn put_page(runs: &[&[i32]], out: &mut Vec<u8>) -> Option<()> {
 
     // A block's deltas come from BLOCK + 1 values. Those that straddle runs are gathered here.
     let mut window = [0; BLOCK + 1];
-    let mut filled = 0;
+    let (mut filled, mut packed) = (0, [0; size_of::<PackedDeltas>()]);
     for mut run in runs.iter().copied() {
         if filled > 0 {
             let taken = run.len().min(BLOCK + 1 - filled);
@@ -52,11 +52,11 @@ fn put_page(runs: &[&[i32]], out: &mut Vec<u8>) -> Option<()> {
             if filled <= BLOCK {
                 continue;
             }
-            put_block(&window, MINIBLOCKS, out)?;
+            put_whole_block(&window, &mut packed, out)?;
             run = &run[taken - 1..];
         }
         while let Some(values) = run.first_chunk() {
-            put_block(values, MINIBLOCKS, out)?;
+            put_whole_block(values, &mut packed, out)?;
             run = &run[BLOCK..];
         }
         filled = run.len();
@@ -67,6 +67,16 @@ fn put_page(runs: &[&[i32]], out: &mut Vec<u8>) -> Option<()> {
         window[filled..].fill(last);
         put_block(&window, (filled - 1).div_ceil(MINIBLOCK), out)?;
     }
+    Some(())
+}
+
+fn put_whole_block(values: &[i32; BLOCK + 1], packed: &mut PackedDeltas, out: &mut Vec<u8>) -> Option<()> {
+    let Some((base, widths)) = simd::pack_deltas(values, packed) else {
+        return put_block(values, MINIBLOCKS, out);
+    };
+    varint::put_signed(out, base);
+    out.extend_from_slice(&widths);
+    out.extend_from_slice(&packed[..widths.map(usize::from).iter().sum::<usize>() * MINIBLOCK / 8]);
     Some(())
 }
 
@@ -215,6 +225,23 @@ mod tests {
 
     proptest! {
         #![proptest_config(crate::testing::seeded(300))]
+
+        #[test]
+        fn simd_and_plain_packing_agree(
+            steps in prop::collection::vec(any::<u32>(), BLOCK),
+            widths in prop::array::uniform4(prop_oneof![Just(0), 4..=28u32, 4..=28u32, 0..=32u32]),
+            least in prop_oneof![-9..9, any::<i32>()],
+        ) {
+            let mut values = [7i32; BLOCK + 1];
+            for (at, step) in steps.iter().enumerate() {
+                let step = if at == 0 { 0 } else { step.unbounded_shr(32 - widths[at / MINIBLOCK]) };
+                values[at + 1] = values[at].wrapping_add(least).wrapping_add_unsigned(step);
+            }
+            let (mut wide, mut plain) = (Vec::new(), Vec::new());
+            let fits = put_whole_block(&values, &mut [0xaa; size_of::<PackedDeltas>()], &mut wide);
+            prop_assert_eq!(fits, put_block(&values, MINIBLOCKS, &mut plain));
+            prop_assert_eq!(wide, plain);
+        }
 
         #[test]
         fn simd_and_plain_unpacking_agree(packed in prop::collection::vec(any::<u8>(), 100..150), width in 0..=32u8, base: i32, last: i32) {
