@@ -103,14 +103,15 @@ impl BatchSlicer {
         {
             let all = batch.num_rows();
             let mut rows = all.min((target_bytes - total).div_ceil(MIN_ROW_BYTES).max(1));
-            let mut bytes = batch_bytes(&batch.slice(0, rows));
+            let mut bytes =
+                if rows == all { batch_bytes(&batch) } else { batch_bytes(&batch.slice(0, rows)) };
             while rows > 1 && bytes / 2 > target_bytes - total {
                 rows = rows.div_ceil(2);
                 bytes = batch_bytes(&batch.slice(0, rows));
             }
             total += bytes;
-            batches.push(batch.slice(0, rows));
             self.rest = (rows < all).then(|| batch.slice(rows, all - rows));
+            batches.push(if rows == all { batch } else { batch.slice(0, rows) });
         }
         Ok((!batches.is_empty()).then(|| DecodedRows { projection: projection.clone(), batches }))
     }

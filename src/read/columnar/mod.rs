@@ -4,6 +4,7 @@ mod arrow;
 mod batches;
 mod cell_digest;
 mod features;
+mod footer;
 mod ipc;
 mod pages;
 mod parquet;

@@ -9,10 +9,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_schema::{DataType, FieldRef, Schema};
 use bytes::Bytes;
 use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+    ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
 use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels};
 use parquet::basic::{Encoding, Type};
@@ -22,6 +21,7 @@ use parquet::file::reader::{ChunkReader, Length};
 
 use super::batches::{self, BatchSlicer, MIN_ROW_BYTES, RangeCursor, guarded};
 use super::features::{HUGGING_FACE, class_names};
+use super::footer::read_footer;
 use super::pages::GroupAhead;
 use super::projection::Projection;
 use crate::chores::Lookahead;
@@ -94,29 +94,6 @@ pub(in crate::read) fn open(
         wanted: 0..u64::MAX,
     };
     Ok(Opened::Reader(Box::new(file), columns))
-}
-
-/// Reads the footer, and asks for strings as views into their pages. Otherwise a batch would hold a copy of
-/// a dictionary's text for each row that has it.
-fn read_footer(file: &RangeCursor) -> Result<ArrowReaderMetadata, ParquetError> {
-    let stored = ArrowReaderMetadata::load(file, ArrowReaderOptions::new().with_skip_arrow_metadata(true))?;
-    let schema = Schema::new(stored.schema().fields().iter().map(with_views).collect::<Vec<_>>());
-    ArrowReaderMetadata::try_new(
-        stored.metadata().clone(),
-        ArrowReaderOptions::new().with_schema(schema.into()),
-    )
-}
-
-fn with_views(field: &FieldRef) -> FieldRef {
-    let viewed = match field.data_type() {
-        DataType::Utf8 => DataType::Utf8View,
-        DataType::Binary => DataType::BinaryView,
-        DataType::List(item) => DataType::List(with_views(item)),
-        DataType::Map(entries, sorted) => DataType::Map(with_views(entries), *sorted),
-        DataType::Struct(fields) => DataType::Struct(fields.iter().map(with_views).collect()),
-        _ => return field.clone(),
-    };
-    field.as_ref().clone().with_data_type(viewed).into()
 }
 
 /// The row groups of a file, with the columns selected from them.

@@ -62,6 +62,18 @@ fn a_damaged_byte_never_loses_a_row_in_silence() {
     }
 }
 
+#[test]
+fn a_string_that_is_not_utf8_rejects_only_its_row() {
+    let texts: ArrayRef = Arc::new(StringArray::from(vec!["one", "two?", "three"]));
+    let batch = RecordBatch::try_from_iter([("text", texts)]).unwrap();
+    let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), None).unwrap();
+    writer.write(&batch).unwrap();
+    let mut bytes = writer.into_inner().unwrap();
+    let at = memchr::memmem::find(&bytes, b"two?").unwrap();
+    bytes[at + 3] = 0xe9;
+    file("a.parquet").rejects(bytes, 2, "not UTF-8");
+}
+
 /// One row group of `rows` texts of `bytes` bytes, alike or not, with or without their size in the footer.
 fn long_texts(
     rows: usize,
