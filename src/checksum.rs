@@ -45,6 +45,8 @@ pub(crate) struct Checksum {
     unclaimed: usize,
     /// The last bytes. They become a piece only when more follow, since the root of the tree is hashed differently.
     tail: Vec<u8>,
+    /// Stands in for an empty `tail`, if the last bytes were shared and are a whole piece.
+    shared_tail: Bytes,
 }
 
 fn subtree(offset: u64, bytes: &[u8]) -> ChainingValue {
@@ -63,7 +65,7 @@ impl Checksum {
 
     /// The number of bytes so far, with those of the head.
     pub fn count(&self) -> u64 {
-        self.tail_offset() + self.tail.len() as u64
+        self.tail_offset() + (self.tail.len() + self.shared_tail.len()) as u64
     }
 
     fn tail_offset(&self) -> u64 {
@@ -72,9 +74,7 @@ impl Checksum {
 
     pub fn update(&mut self, mut bytes: &[u8]) {
         while !bytes.is_empty() {
-            if self.tail.len() == PIECE_BYTES {
-                self.queue_tail();
-            }
+            self.queue_whole_tail();
             let (inside, rest) = bytes.split_at(bytes.len().min(PIECE_BYTES - self.tail.len()));
             self.tail.extend_from_slice(inside);
             bytes = rest;
@@ -85,11 +85,9 @@ impl Checksum {
     pub fn update_shared(&mut self, mut bytes: Bytes) {
         let lacking = (PIECE_BYTES - self.tail.len()) % PIECE_BYTES;
         self.update(&bytes.split_to(lacking.min(bytes.len())));
-        while bytes.len() > PIECE_BYTES {
-            if !self.tail.is_empty() {
-                self.queue_tail();
-            }
-            self.queue(bytes.split_to(PIECE_BYTES));
+        while bytes.len() >= PIECE_BYTES {
+            self.queue_whole_tail();
+            self.shared_tail = bytes.split_to(PIECE_BYTES);
         }
         self.update(&bytes);
     }
@@ -109,9 +107,15 @@ impl Checksum {
         }
     }
 
-    fn queue_tail(&mut self) {
-        let tail = std::mem::replace(&mut self.tail, Vec::with_capacity(PIECE_BYTES));
-        self.queue(tail.into());
+    /// Call it only when more bytes follow.
+    fn queue_whole_tail(&mut self) {
+        if self.tail.len() == PIECE_BYTES {
+            self.shared_tail = std::mem::replace(&mut self.tail, Vec::with_capacity(PIECE_BYTES)).into();
+        }
+        if !self.shared_tail.is_empty() {
+            let tail = std::mem::take(&mut self.shared_tail);
+            self.queue(tail);
+        }
     }
 
     fn queue(&mut self, bytes: Bytes) {
@@ -147,6 +151,7 @@ impl Checksum {
         while !self.waiting.is_empty() {
             self.merge_oldest();
         }
+        self.tail.extend_from_slice(&self.shared_tail);
         if self.tail.is_empty() {
             return blake3::hash(head).to_string();
         }

@@ -27,7 +27,7 @@ pub(crate) struct Lookahead {
 }
 
 impl Lookahead {
-    /// How many pieces, frames or pages may be made ready before they are needed. It starts at 0.
+    /// How many extents, frames or pages may be made ready before they are needed. It starts at 0.
     pub fn depth(&self) -> usize {
         self.depth.load(Relaxed)
     }

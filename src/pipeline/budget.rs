@@ -82,8 +82,8 @@ pub(crate) struct ReadAhead {
     /// The blocks of those wait in so much memory, and then on so much disk.
     pub memory: usize,
     pub disk: u64,
-    /// Pieces, frames or pages of the file that is due.
-    pub pieces: usize,
+    /// How many extents, frames or pages of the file that is due.
+    pub depth: usize,
 }
 
 impl ReadAhead {
@@ -98,7 +98,7 @@ impl ReadAhead {
                 compressed_files: (threads / 2).min(64),
                 memory: threads * block,
                 disk: (threads as u64 / 4) << 30,
-                pieces: 4 + threads / 4,
+                depth: 4 + threads / 4,
             },
         }
     }
@@ -149,15 +149,15 @@ impl Budget {
         let asked =
             options.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
         let threads = asked.min(free / 2 / (demand.per_thread + 2 * lease)).clamp(1, MAX_THREADS);
-        let pieces = if threads == 1 { 2 } else { 2 * threads + 2 };
-        let for_threads = threads * demand.per_thread + pieces * lease;
+        let leases = if threads == 1 { 2 } else { 2 * threads + 2 };
+        let for_threads = threads * demand.per_thread + leases * lease;
         let reserve = free.checked_sub(for_threads);
         Self {
             threads,
             block,
-            in_flight: pieces * lease,
+            in_flight: leases * lease,
             lease,
-            row_groups: pieces,
+            row_groups: leases,
             // Between the reserve and this, the run may pass its limit, and then warns.
             tables: reserve.unwrap_or(0).max(memory.unwrap_or(0) / 2),
             census: memory

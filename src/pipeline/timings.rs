@@ -15,7 +15,7 @@ pub(crate) enum Step {
     Read,
     /// Reading the source with this number. Small and compressed files are read side by side.
     ReadAhead(usize),
-    /// Reading the pieces of one file, and unpacking its frames and pages, on any thread.
+    /// Reading the extents of one file, and unpacking its frames and pages, on any thread.
     Unpack,
     /// Of inputs and shards.
     Checksum,

@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use bytes::Bytes;
+
 use super::derived::DerivedCells;
 use super::format::Records;
 pub(super) use super::format::Visit;
@@ -58,6 +60,17 @@ impl Parser {
             Self::JsonArray(_) => json::last_boundary(bytes),
             Self::JsonLines(_) | Self::Text(_) | Self::Fasttext(_) | Self::LabelText(_) => {
                 lines::last_boundary(bytes)
+            }
+        }
+    }
+
+    /// As `last_boundary`, from the end of the bytes alone. None if those do not settle it.
+    pub fn last_boundary_in_tail(&self, tail: &[u8]) -> Option<usize> {
+        match self {
+            Self::Table(table) => table.dialect.last_boundary_in_tail(tail),
+            Self::Conll(_) | Self::JsonArray(_) => None,
+            Self::JsonLines(_) | Self::Text(_) | Self::Fasttext(_) | Self::LabelText(_) => {
+                lines::last_boundary(tail)
             }
         }
     }
@@ -160,11 +173,18 @@ impl TextSyntax {
     }
 }
 
+/// Where the bytes of a block of text are.
+pub(super) enum BlockBytes {
+    Joined(Vec<u8>),
+    /// In the buffers that they were read into. The thread that parses them joins them.
+    Runs(Vec<Bytes>),
+    /// The block was read ahead.
+    Stashed(Stashed),
+}
+
 /// The content of a block of text.
 pub(super) struct TextRecords {
-    pub bytes: Vec<u8>,
-    /// Holds the bytes instead, if the block was read ahead.
-    pub stashed: Option<Stashed>,
+    pub bytes: BlockBytes,
     /// Whether the file ends here.
     pub last: bool,
     pub syntax: Arc<TextSyntax>,
@@ -172,23 +192,32 @@ pub(super) struct TextRecords {
 
 impl Records for TextRecords {
     fn bytes(&self) -> usize {
-        self.stashed.as_ref().map_or(self.bytes.len(), Stashed::len)
+        match &self.bytes {
+            BlockBytes::Joined(bytes) => bytes.len(),
+            BlockBytes::Runs(runs) => runs.iter().map(Bytes::len).sum(),
+            BlockBytes::Stashed(stashed) => stashed.len(),
+        }
     }
 
     fn visit(&self, visit: Visit) -> Result<u64, BlockError> {
-        let stashed = self.stashed.as_ref().map(Stashed::read).transpose();
-        let stashed = stashed.map_err(|error| BlockError::At { line: 0, message: error.to_string() })?;
-        self.syntax.parse(stashed.as_deref().unwrap_or(&self.bytes), self.last, visit)
+        let bytes = match &self.bytes {
+            BlockBytes::Joined(bytes) => bytes.into(),
+            BlockBytes::Runs(runs) => runs.concat().into(),
+            BlockBytes::Stashed(stashed) => {
+                stashed.read().map_err(|error| BlockError::At { line: 0, message: error.to_string() })?
+            }
+        };
+        self.syntax.parse(&bytes, self.last, visit)
     }
 
     fn move_to(&mut self, stash: &Stash) -> bool {
-        if self.stashed.is_none() {
-            match stash.keep(std::mem::take(&mut self.bytes)) {
-                Ok(stashed) => self.stashed = Some(stashed),
-                Err(bytes) => self.bytes = bytes,
-            }
-        }
-        self.stashed.is_some()
+        let bytes = match &mut self.bytes {
+            BlockBytes::Joined(bytes) => std::mem::take(bytes),
+            BlockBytes::Runs(runs) => runs.concat(),
+            BlockBytes::Stashed(_) => return true,
+        };
+        self.bytes = stash.keep(bytes).map_or_else(BlockBytes::Joined, BlockBytes::Stashed);
+        matches!(self.bytes, BlockBytes::Stashed(_))
     }
 }
 

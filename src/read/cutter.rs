@@ -1,9 +1,12 @@
 //! A buffer over a text stream that can be looked into, and cut at record boundaries.
 
-use std::io::{Cursor, ErrorKind, Read};
+use std::io::{self, Cursor, ErrorKind, Read};
+
+use bytes::Bytes;
 
 use super::lines;
 use super::source::{READ_UNIT, Stream, explain};
+use crate::storage::{Lender, unlent};
 
 const MAX_READ: usize = 4 << 20;
 /// The buffer grows by this much at a time, so that the bytes just zeroed are still in a core's cache when it is filled.
@@ -27,7 +30,7 @@ pub(super) struct BlockEnd {
 }
 
 pub(super) struct Cutter {
-    stream: Stream,
+    stream: Box<dyn Lender>,
     buffer: Vec<u8>,
     /// Where the bytes not yet taken start.
     start: usize,
@@ -38,7 +41,7 @@ pub(super) struct Cutter {
 }
 
 impl Cutter {
-    pub fn new(stream: Stream, max_record_bytes: usize) -> Self {
+    pub fn new(stream: Box<dyn Lender>, max_record_bytes: usize) -> Self {
         Self { stream, buffer: Vec::new(), start: 0, total: 0, ended: false, max_record_bytes }
     }
 
@@ -58,9 +61,12 @@ impl Cutter {
         Ok((&pending[..bytes.min(pending.len())], pending.len() <= bytes))
     }
 
+    fn drop_taken(&mut self) {
+        self.buffer.drain(..std::mem::take(&mut self.start));
+    }
+
     fn read(&mut self, bytes: usize) -> Result<(), ReadFailure> {
-        self.buffer.drain(..self.start);
-        self.start = 0;
+        self.drop_taken();
         let mut filled = self.buffer.len();
         let (end, mut failure) = (filled + bytes, None);
         self.buffer.reserve(bytes);
@@ -70,14 +76,50 @@ impl Cutter {
                 Ok(0) => self.ended = true,
                 Ok(count) => (filled, self.total) = (filled + count, self.total.saturating_add(count)),
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                Err(error) if error.get_ref().is_some_and(|cause| cause.is::<Malformed>()) => {
-                    failure = Some(error.to_string());
-                }
-                Err(error) => failure = Some(explain(&error)),
+                Err(error) => failure = Some(error),
             }
         }
         self.buffer.truncate(filled);
-        failure.map_or(Ok(()), |message| Err(ReadFailure { line: lines::count(&self.buffer), message }))
+        failure.map_or(Ok(()), |error| Err(self.failed(&error)))
+    }
+
+    fn failed(&self, error: &io::Error) -> ReadFailure {
+        let is_explained = error.get_ref().is_some_and(|cause| cause.is::<Malformed>());
+        let message = if is_explained { error.to_string() } else { explain(error) };
+        ReadFailure { line: lines::count(self.pending()), message }
+    }
+
+    /// Takes what `cut` and `take` would, in the buffers that the stream lends. None if it lends too little, or if
+    /// the last buffer does not show where the records end. What was lent is then pending.
+    pub fn take_lent(
+        &mut self,
+        target: usize,
+        last_boundary_in_tail: impl Fn(&[u8]) -> Option<usize>,
+    ) -> Result<Option<Vec<Bytes>>, ReadFailure> {
+        // One more byte shows that the stream does not end with the block.
+        let mut lacking = target.saturating_add(1).saturating_sub(self.pending().len());
+        let (mut runs, mut failure) = (Vec::new(), None);
+        while lacking > 0 {
+            let run = self.stream.lend(lacking).map_err(|error| failure = Some(error)).unwrap_or_default();
+            if run.is_empty() {
+                break;
+            }
+            (lacking, self.total) = (lacking - run.len(), self.total.saturating_add(run.len()));
+            runs.push(run);
+        }
+        if let Some(tail) = runs.last_mut().filter(|_| lacking == 0)
+            && let Some(end) = last_boundary_in_tail(&tail[..tail.len() - 1])
+        {
+            self.drop_taken();
+            let head = std::mem::replace(&mut self.buffer, tail.split_off(end).to_vec());
+            runs.insert(0, head.into());
+            return Ok(Some(runs));
+        }
+        for run in runs {
+            self.drop_taken();
+            self.buffer.extend_from_slice(&run);
+        }
+        failure.map_or(Ok(None), |error| Err(self.failed(&error)))
     }
 
     /// Finds whole records of about `target` bytes, `offset` bytes into the pending ones.
@@ -104,9 +146,9 @@ impl Cutter {
 
     /// Puts `rewrite` between the stream and the bytes not yet taken.
     pub fn rewrite(&mut self, rewrite: impl FnOnce(Stream) -> Stream) {
-        let rest = std::mem::replace(&mut self.stream, Box::new(std::io::empty()));
+        let rest = std::mem::replace(&mut self.stream, unlent(io::empty()));
         *self = Self::new(
-            rewrite(Box::new(Cursor::new(self.pending().to_vec()).chain(rest))),
+            unlent(rewrite(Box::new(Cursor::new(self.pending().to_vec()).chain(rest)))),
             self.max_record_bytes,
         );
     }
@@ -126,5 +168,64 @@ impl Cutter {
         rest.extend_from_slice(&self.buffer[bytes..]);
         self.buffer.truncate(bytes);
         std::mem::replace(&mut self.buffer, rest)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::read::table::Dialect;
+    use crate::storage::split_front;
+
+    /// Lends runs of these lengths in turn. A length of 0 stands for bytes that must be read.
+    struct Runs(Bytes, std::iter::Cycle<std::vec::IntoIter<usize>>);
+
+    impl Read for Runs {
+        fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+            split_front(&mut self.0, buffer.len()).as_ref().read(buffer)
+        }
+    }
+
+    impl Lender for Runs {
+        fn lend(&mut self, most: usize) -> io::Result<Bytes> {
+            Ok(split_front(&mut self.0, most.min(self.1.next().unwrap())))
+        }
+    }
+
+    /// Each block, and whether it is the last.
+    fn blocks(stream: Box<dyn Lender>, dialect: &Dialect, target: usize) -> Vec<(Vec<u8>, bool)> {
+        let (mut cutter, mut blocks) = (Cutter::new(stream, 1000), Vec::<(_, bool)>::new());
+        while !blocks.last().is_some_and(|(_, last)| *last) {
+            let lent = cutter.take_lent(target, |tail| dialect.last_boundary_in_tail(tail)).ok().unwrap();
+            blocks.push(lent.map(|runs| (runs.concat(), false)).unwrap_or_else(|| {
+                let end = cutter.cut(0, target, |bytes| dialect.last_boundary(bytes)).ok().unwrap();
+                (cutter.take(end.bytes), end.last)
+            }));
+            assert!(cutter.buffer.len() <= 2 * READ_UNIT);
+        }
+        blocks
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(300))]
+
+        /// Duplicates are marked block by block, so the cuts must not depend on what was read in time.
+        #[test]
+        fn blocks_are_the_same_whatever_is_lent(
+            text in "([ab]{0,3},(\"[a,\n]{0,3}(\"\")?b\"|b\"?)(\n|\r\n)|[a,\"\r\n]){0,60}",
+            copies in prop_oneof![9 => Just(1), 1 => Just(200)],
+            lengths in prop::collection::vec(prop_oneof![1 => Just(0), 20 => 1..60usize], 1..9),
+            target in 1..90usize,
+            has_quotes: bool,
+        ) {
+            let mut dialect = Dialect::new(",");
+            dialect.quote = dialect.quote.filter(|_| has_quotes);
+            let text = Bytes::from(text.repeat(copies));
+            let lender = Runs(text.clone(), lengths.into_iter().cycle());
+            let read = blocks(unlent(Cursor::new(text)), &dialect, target);
+            prop_assert_eq!(blocks(Box::new(lender), &dialect, target), read);
+        }
     }
 }

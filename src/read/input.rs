@@ -20,7 +20,7 @@ use crate::checksum::PendingHashes;
 use crate::chores::Lookahead;
 use crate::error::{AtPath, Error, Result};
 use crate::recipe::{InputFormat, Quote, ReadOptions};
-use crate::storage::StoredFile;
+use crate::storage::{StoredFile, unlent};
 
 /// How many records show that a column is blank.
 const BLANK_RECORDS: usize = 1000;
@@ -77,7 +77,7 @@ fn open_format(
                 escape: None,
                 ..options.clone()
             };
-            let opened = text_head::open(path, Box::new(sheet.csv), &as_csv, requested, layout)?;
+            let opened = text_head::open(path, unlent(sheet.csv), &as_csv, requested, layout)?;
             (layout.format, layout.sheet) = (InputFormat::Xlsx, Some(sheet.name));
             layout.warnings = sheet.doubts;
             Ok(opened)

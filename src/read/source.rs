@@ -11,7 +11,9 @@ use crate::checksum::{Checksum, PendingHashes};
 use crate::chores::Lookahead;
 use crate::error::{Error, Result};
 pub(super) use crate::storage::Ranges;
-use crate::storage::{Codec, Decompressed, Pieces, StoredFile, is_web, read_failure};
+use crate::storage::{
+    Codec, Decompressed, Extents, Lender, StoredFile, is_web, read_failure, split_front, unlent,
+};
 use crate::sync::lock;
 
 /// Reads come in multiples of this, so that a request for a few bytes is not a system call of its own.
@@ -33,27 +35,32 @@ pub(super) struct Stored(Arc<Mutex<(Supply, Checksum)>>);
 
 enum Supply {
     Stream(Stream),
-    /// The checksum has taken in the `unread` rest of the last piece.
-    Pieces {
-        pieces: Pieces,
+    /// The checksum has taken in the `unread` rest of the last extent.
+    Extents {
+        extents: Extents,
         unread: Bytes,
     },
 }
 
 impl Read for Stored {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        match &mut *lock(&self.0) {
-            (Supply::Stream(stream), checksum) => {
-                stream.read(buffer).inspect(|count| checksum.update(&buffer[..*count]))
-            }
-            (Supply::Pieces { pieces, unread }, checksum) => {
-                if unread.is_empty() {
-                    *unread = pieces.next().transpose()?.unwrap_or_default();
-                    checksum.update_shared(unread.clone());
-                }
-                (&unread.split_to(unread.len().min(buffer.len()))[..]).read(buffer)
-            }
+        if let (Supply::Stream(stream), checksum) = &mut *lock(&self.0) {
+            return stream.read(buffer).inspect(|count| checksum.update(&buffer[..*count]));
         }
+        self.lend(buffer.len())?.as_ref().read(buffer)
+    }
+}
+
+impl Lender for Stored {
+    fn lend(&mut self, most: usize) -> io::Result<Bytes> {
+        let (Supply::Extents { extents, unread }, checksum) = &mut *lock(&self.0) else {
+            return Ok(Bytes::new());
+        };
+        if unread.is_empty() {
+            *unread = extents.next().transpose()?.unwrap_or_default();
+            checksum.update_shared(unread.clone());
+        }
+        Ok(split_front(unread, most))
     }
 }
 
@@ -80,11 +87,11 @@ impl Stored {
             (Supply::Stream(stream), checksum) => {
                 checksum.read_from(&mut stream.take(position.saturating_sub(checksum.count())))
             }
-            (Supply::Pieces { pieces, .. }, checksum) => {
+            (Supply::Extents { extents, .. }, checksum) => {
                 while checksum.count() < position
-                    && let Some(piece) = pieces.next()
+                    && let Some(extent) = extents.next()
                 {
-                    checksum.update_shared(piece?);
+                    checksum.update_shared(extent?);
                 }
                 Ok(())
             }
@@ -106,7 +113,7 @@ pub(super) struct UnpackedInput {
     pub compression: Option<Codec>,
     /// The first bytes after decompression.
     pub start: Vec<u8>,
-    rest: Stream,
+    rest: Box<dyn Lender>,
     /// The content at any offset, if that is how it is stored.
     pub ranges: Option<Arc<dyn Ranges>>,
 }
@@ -118,10 +125,10 @@ impl UnpackedInput {
 
     pub fn new(path: &str, StoredFile { stream, ranges, stamp }: StoredFile) -> Result<Self> {
         let lookahead = Lookahead::default();
-        let pieces =
-            ranges.as_ref().zip(stamp).and_then(|(file, stamp)| Pieces::of(file, stamp.bytes, &lookahead));
-        let stored = Stored::of(match pieces {
-            Some(pieces) => Supply::Pieces { pieces, unread: Bytes::new() },
+        let extents =
+            ranges.as_ref().zip(stamp).and_then(|(file, stamp)| Extents::of(file, stamp.bytes, &lookahead));
+        let stored = Stored::of(match extents {
+            Some(extents) => Supply::Extents { extents, unread: Bytes::new() },
             None => Supply::Stream(stream),
         });
         let content = Decompressed::with_lookahead(Box::new(stored.clone()), &lookahead);
@@ -146,7 +153,7 @@ impl UnpackedInput {
     }
 
     /// The content as UTF-8, and the encoding it had. UTF-8 itself is checked later, record by record.
-    pub fn into_text(self, encoding: Option<&'static Encoding>) -> (Stream, &'static Encoding) {
+    pub fn into_text(self, encoding: Option<&'static Encoding>) -> (Box<dyn Lender>, &'static Encoding) {
         let (encoding, mark) = Encoding::for_bom(&self.start).unwrap_or((encoding.unwrap_or(UTF_8), 0));
         let mut start = Cursor::new(self.start);
         start.set_position(mark as u64);
@@ -155,7 +162,7 @@ impl UnpackedInput {
             return (Box::new(bytes), encoding);
         }
         let bytes = BufReader::with_capacity(BUFFER_BYTES, bytes);
-        (Box::new(DecodingReader::new(bytes, encoding.new_decoder_without_bom_handling())), encoding)
+        (unlent(DecodingReader::new(bytes, encoding.new_decoder_without_bom_handling())), encoding)
     }
 
     /// The content for reading at any offset. A pipe or a compressed file is copied to a temporary file.
@@ -193,7 +200,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_file_in_pieces_has_its_bytes_and_checksum_whoever_reads_them() {
+    fn a_file_in_extents_has_its_bytes_and_checksum_whoever_reads_them() {
         let file = tempfile::NamedTempFile::new().unwrap();
         for (size, depth, wanted) in
             [(2 << 20, 0, 2 << 20), ((3 << 20) + 1, 4, 4 << 20), (2_500_000, 2, 700_000)]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::block::{Block, Parser, TextRecords, TextSyntax, check_size};
+use super::block::{Block, BlockBytes, Parser, TextRecords, TextSyntax, check_size};
 use super::columns::{Columns, Role, position};
 use super::conll::Sentences;
 use super::cutter::{BlockEnd, Cutter, ReadFailure};
@@ -13,7 +13,7 @@ use super::span::{FileSpan, share};
 use super::{json, lines};
 use crate::error::{Error, Result};
 use crate::recipe::ReadOptions;
-use crate::storage::Window;
+use crate::storage::{Lender, Window, unlent};
 
 /// How much of a file decides its layout, unless it holds fewer than [`HEAD_LINES`].
 const HEAD_BYTES: usize = 1 << 20;
@@ -37,7 +37,7 @@ pub(super) struct TextFile {
 
 impl TextFile {
     /// A file at its start, read as plain text until it is given a parser.
-    pub fn new(path: &str, stream: Stream, options: &ReadOptions) -> Self {
+    pub fn new(path: &str, stream: Box<dyn Lender>, options: &ReadOptions) -> Self {
         let (comment, max_record_bytes) = (options.comment.clone(), options.max_record_bytes);
         Self {
             path: path.to_owned(),
@@ -145,6 +145,20 @@ impl TextFile {
     fn cut(&mut self, offset: usize, target: usize) -> Result<BlockEnd, ReadFailure> {
         self.cutter.cut(offset, target, |bytes| self.syntax.parser.last_boundary(bytes))
     }
+
+    fn take_records(&mut self, target: usize) -> Result<TextRecords, ReadFailure> {
+        let syntax = self.syntax.clone();
+        if let Some(runs) = self.cutter.take_lent(target, |tail| syntax.parser.last_boundary_in_tail(tail))? {
+            return Ok(TextRecords { bytes: BlockBytes::Runs(runs), last: false, syntax });
+        }
+        let BlockEnd { bytes, last } = self.cut(0, target)?;
+        self.ended = last;
+        Ok(TextRecords {
+            bytes: BlockBytes::Joined(self.cutter.take(bytes)),
+            last: last && self.ends_file,
+            syntax,
+        })
+    }
 }
 
 impl FormatReader for TextFile {
@@ -228,7 +242,7 @@ impl FormatReader for TextFile {
 
     fn narrow(&mut self, ranges: Arc<dyn Ranges>, span: FileSpan) {
         self.cutter =
-            Cutter::new(Box::new(Window::new(ranges, span.start..span.end)), self.cutter.max_record_bytes);
+            Cutter::new(unlent(Window::new(ranges, span.start..span.end)), self.cutter.max_record_bytes);
         (self.first_line, self.ends_file) = (span.line, span.last);
     }
 
@@ -236,17 +250,8 @@ impl FormatReader for TextFile {
         if self.ended {
             return Ok(None);
         }
-        let content: Box<dyn Records> = match self.cut(0, target_bytes) {
-            Ok(BlockEnd { bytes, last }) => {
-                self.ended = last;
-                let last = last && self.ends_file;
-                Box::new(TextRecords {
-                    bytes: self.cutter.take(bytes),
-                    stashed: None,
-                    last,
-                    syntax: self.syntax.clone(),
-                })
-            }
+        let content: Box<dyn Records> = match self.take_records(target_bytes) {
+            Ok(records) => Box::new(records),
             Err(failure) => {
                 self.ended = true;
                 Box::new(failure)

@@ -6,12 +6,12 @@ use super::conll::{self, Sentences};
 use super::format::{FormatReader, Opened};
 use super::layout::InputLayout;
 use super::record::Problem;
-use super::source::Stream;
 use super::table::{ExtraCell, Head, Sample, TableParser, doubts, find_heading};
 use super::text_file::TextFile;
 use super::{detect, json, lines};
 use crate::error::Result;
 use crate::recipe::{ANNOTATED_COLUMNS, InputFormat, ReadOptions};
+use crate::storage::Lender;
 
 /// How many JSON records are searched for keys.
 const KEY_RECORDS: usize = 1000;
@@ -29,7 +29,7 @@ struct Opener<'a> {
 /// Opens a file in any text format, and fills in `layout`.
 pub(super) fn open(
     path: &str,
-    stream: Stream,
+    stream: Box<dyn Lender>,
     options: &ReadOptions,
     requested: &Requested,
     layout: &mut InputLayout,

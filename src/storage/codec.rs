@@ -6,7 +6,7 @@ use std::io::{self, BufReader, Cursor, Read};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Stream, frames};
+use super::{Lender, Stream, frames, unlent};
 use crate::chores::Lookahead;
 
 const START_BYTES: usize = 16 << 10;
@@ -77,24 +77,26 @@ pub(crate) struct Decompressed<'a> {
     pub codec: Option<Codec>,
     /// The first bytes of the content: `START_BYTES`, or all that there are.
     pub start: Vec<u8>,
-    pub rest: Stream<'a>,
+    pub rest: Box<dyn Lender + 'a>,
 }
 
 impl Decompressed<'static> {
     /// Leaves frames for other threads to unpack, where the stream has several.
-    pub fn with_lookahead(stream: Stream<'static>, lookahead: &Lookahead) -> io::Result<Self> {
+    pub fn with_lookahead(stream: Box<dyn Lender>, lookahead: &Lookahead) -> io::Result<Self> {
         Self::by(stream, |codec, start, rest| frames::decoder(codec, start, rest, lookahead))
     }
 }
 
 impl<'a> Decompressed<'a> {
     pub fn new(stream: Stream<'a>) -> io::Result<Self> {
-        Self::by(stream, |codec, start, rest| codec.decoder(Cursor::new(start).chain(rest)))
+        Self::by(Box::new(stream), |codec, start, rest| {
+            codec.decoder(Cursor::new(start).chain(rest)).map(unlent)
+        })
     }
 
     fn by(
-        mut rest: Stream<'a>,
-        decoder: impl FnOnce(Codec, Vec<u8>, Stream<'a>) -> io::Result<Stream<'a>>,
+        mut rest: Box<dyn Lender + 'a>,
+        decoder: impl FnOnce(Codec, Vec<u8>, Stream<'a>) -> io::Result<Box<dyn Lender + 'a>>,
     ) -> io::Result<Self> {
         let mut start = read_start(&mut rest)?;
         let codec = Codec::of(&start);
@@ -110,7 +112,7 @@ impl<'a> Decompressed<'a> {
     }
 }
 
-fn read_start(stream: &mut Stream) -> io::Result<Vec<u8>> {
+fn read_start(stream: &mut impl Read) -> io::Result<Vec<u8>> {
     let mut start = Vec::with_capacity(START_BYTES);
     stream.take(START_BYTES as u64).read_to_end(&mut start)?;
     Ok(start)

@@ -4,7 +4,9 @@
 use std::collections::VecDeque;
 use std::io::{self, BufReader, Cursor, Read};
 
-use super::{Codec, Stream};
+use bytes::Bytes;
+
+use super::{Codec, Lender, Stream, split_front, unlent};
 use crate::chores::{Deferred, Lookahead};
 
 type Compressed = BufReader<Stream<'static>>;
@@ -22,7 +24,7 @@ pub(super) fn decoder(
     start: Vec<u8>,
     rest: Stream<'static>,
     lookahead: &Lookahead,
-) -> io::Result<Stream<'static>> {
+) -> io::Result<Box<dyn Lender>> {
     let is_bgzip = codec == Codec::Gzip && bgzip_length(&start).is_some();
     let compressed: Stream = Box::new(Cursor::new(start).chain(rest));
     match codec {
@@ -31,7 +33,7 @@ pub(super) fn decoder(
             let first = Codec::zstd_decoder(compressed)?.single_frame();
             Ok(Box::new(ZstdFrames { first: Some(first), later: None, lookahead: lookahead.clone() }))
         }
-        _ => codec.decoder(compressed),
+        _ => codec.decoder(compressed).map(unlent),
     }
 }
 
@@ -63,28 +65,41 @@ impl Read for ZstdFrames {
     }
 }
 
-/// Frames that one thread unpacks: the start of their content, then the decoder of the rest or its error.
+impl Lender for ZstdFrames {
+    fn lend(&mut self, most: usize) -> io::Result<Bytes> {
+        self.later.as_mut().map_or(Ok(Bytes::new()), |later| later.lend(most))
+    }
+}
+
+/// Frames that one thread unpacks.
+#[derive(Default)]
 struct Bundle {
-    start: Cursor<Vec<u8>>,
-    rest: io::Result<Stream<'static>>,
+    /// The start of their content.
+    start: Bytes,
+    /// The decoder of the rest, or its error. None if there is no more.
+    rest: Option<io::Result<Stream<'static>>>,
 }
 
 impl Bundle {
     fn unpack(codec: Codec, frames: impl Read + Send + 'static, most: u64) -> Self {
         let mut start = Vec::with_capacity(most.min(4 * BUNDLE_BYTES as u64) as usize);
         let rest = codec.decoder(frames).and_then(|mut decoder| {
-            decoder.by_ref().take(most).read_to_end(&mut start)?;
-            Ok(decoder)
+            let count = decoder.by_ref().take(most).read_to_end(&mut start)?;
+            Ok((count as u64 == most).then_some(decoder))
         });
-        Self { start: Cursor::new(start), rest }
+        Self { start: start.into(), rest: rest.transpose() }
+    }
+
+    fn has_ended(&self) -> bool {
+        self.start.is_empty() && self.rest.is_none()
     }
 }
 
 impl Read for Bundle {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        match (self.start.read(buffer)?, &mut self.rest) {
-            (0, Ok(rest)) => rest.read(buffer),
-            (0, Err(damage)) => Err(io::Error::new(damage.kind(), damage.to_string())),
+        match (split_front(&mut self.start, buffer.len()).as_ref().read(buffer)?, &mut self.rest) {
+            (0, Some(Ok(rest))) => rest.read(buffer),
+            (0, Some(Err(damage))) => Err(io::Error::new(damage.kind(), damage.to_string())),
             (count, _) => Ok(count),
         }
     }
@@ -100,14 +115,14 @@ struct Frames {
     /// Whether the stream may end after the frames that are in bundles. That of bgzip ends in an empty one.
     may_end: bool,
     bundles: VecDeque<Deferred<Bundle>>,
-    current: Option<Bundle>,
+    current: Bundle,
 }
 
 impl Frames {
     fn new(codec: Codec, compressed: Stream<'static>, lookahead: &Lookahead) -> Self {
         let (lookahead, compressed) = (lookahead.clone(), Some(compressed));
-        let (unsplit, bundles) = Default::default();
-        Self { codec, lookahead, compressed, unsplit, may_end: true, bundles, current: None }
+        let (unsplit, bundles, current) = Default::default();
+        Self { codec, lookahead, compressed, unsplit, may_end: true, bundles, current }
     }
 
     /// The bytes of the whole frames that make the next bundle, as far as they have been read.
@@ -156,28 +171,38 @@ impl Frames {
         }
         Ok(())
     }
+
+    /// Moves on to the next bundle, and says whether there was one.
+    fn advance(&mut self) -> bool {
+        self.current = Bundle::default();
+        while self.bundles.len() <= self.lookahead.depth()
+            && let Some(compressed) = self.compressed.take()
+        {
+            // A failure takes its place among the bundles, so that the stream never seems to have ended.
+            if let Err(failure) = self.add_bundle(compressed) {
+                let bundle = Bundle { start: Bytes::new(), rest: Some(Err(failure)) };
+                self.bundles.push_back(self.lookahead.defer(|| bundle));
+            }
+        }
+        self.bundles.pop_front().and_then(Deferred::take).map(|next| self.current = next).is_some()
+    }
 }
 
 impl Read for Frames {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
-            let count = self.current.as_mut().map_or(Ok(0), |bundle| bundle.read(buffer))?;
-            if count > 0 || buffer.is_empty() {
+            let count = self.current.read(buffer)?;
+            if count > 0 || buffer.is_empty() || !self.advance() {
                 return Ok(count);
             }
-            self.current = None;
-            while self.bundles.len() <= self.lookahead.depth()
-                && let Some(compressed) = self.compressed.take()
-            {
-                // A failure takes its place among the bundles, so that the stream never seems to have ended.
-                if let Err(failure) = self.add_bundle(compressed) {
-                    let bundle = Bundle { start: Cursor::default(), rest: Err(failure) };
-                    self.bundles.push_back(self.lookahead.defer(|| bundle));
-                }
-            }
-            let Some(bundle) = self.bundles.pop_front() else { return Ok(0) };
-            self.current = bundle.take();
         }
+    }
+}
+
+impl Lender for Frames {
+    fn lend(&mut self, most: usize) -> io::Result<Bytes> {
+        while self.current.has_ended() && self.advance() {}
+        Ok(split_front(&mut self.current.start, most))
     }
 }
 
@@ -241,7 +266,8 @@ mod tests {
             let is_whole = codec.decoder(&file[..]).unwrap().read_to_end(&mut plain).is_ok();
             let mut decoder = decoder(codec, file, Box::new(io::empty()), &lookahead).unwrap();
             let outcome = loop {
-                match decoder.by_ref().take(100_000).read_to_end(&mut ours) {
+                ours.extend(decoder.lend(70_000).unwrap());
+                match Read::by_ref(&mut decoder).take(100_000).read_to_end(&mut ours) {
                     Ok(1..) => lookahead.chores().into_iter().step_by(2).for_each(|chore| chore()),
                     outcome => break outcome,
                 }

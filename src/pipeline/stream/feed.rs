@@ -193,7 +193,7 @@ impl<'a> Iterator for Feed<'a> {
                 return Some(chore);
             }
             let mut state = state.unwrap_or_else(|| due.lock());
-            let unpacking = state.look_ahead(self.run.budget.ahead.pieces).into_iter();
+            let unpacking = state.look_ahead(self.run.budget.ahead.depth).into_iter();
             let timed = |chore| Fed::Chore(Box::new(move || timings.time(Step::Unpack, chore)));
             self.chores.extend(unpacking.map(timed));
             if !self.chores.is_empty() {
@@ -203,7 +203,10 @@ impl<'a> Iterator for Feed<'a> {
             if self.window.len() > 1 && state.ready.is_empty() && !state.has_ended() && due.claim() {
                 return Some(self.read_ahead(&due, self.block_size(state.position), None));
             }
-            if let Some(block) = timings.time(Step::Read, || self.take_block(&due, &mut state)) {
+            // With more threads, the last compressed file would have been read ahead like the others.
+            let is_later_file = self.done > 0 && is_compressed(due.source) && state.ready.is_empty();
+            let step = if is_later_file { Step::ReadAhead(due.number) } else { Step::Read };
+            if let Some(block) = timings.time(step, || self.take_block(&due, &mut state)) {
                 return Some(Fed::Block(block));
             }
         }

@@ -95,15 +95,15 @@ impl Linking<'_> {
 }
 
 fn scan(
-    piece: NumberedBlock,
+    block: NumberedBlock,
     scanner: &mut Option<Scanner>,
     plan: &Arc<Plan>,
     split: &Split,
     excluded: &Excluded,
     run: &Run,
 ) -> Scanned {
-    let (timings, is_huge) = (&run.options.timings, piece.bytes() > HUGE_BLOCK);
-    let NumberedBlock { number, source, block, pending_hashes } = piece;
+    let (timings, is_huge) = (&run.options.timings, block.bytes() > HUGE_BLOCK);
+    let NumberedBlock { number, source, block, pending_hashes } = block;
     timings.time(Step::Checksum, || pending_hashes.hash());
     let scanned = timings.time(Step::Scan, || {
         let scanner = scanner.get_or_insert_with(|| Scanner::new(plan.clone()));
@@ -167,16 +167,16 @@ impl<'a> Passes<'a> {
         let placed = OrderedChannel::new((Cursor::default(), consume));
         let start = |lease| start_next(&mut feed, lease).map(|(fed, lease)| (SurveyWork::Scan(fed), lease));
         run.flow(&mut self.scanners, start, |(work, mut lease), scanner, flow| {
-            let piece = match work {
-                SurveyWork::Scan(Fed::Block(piece)) => piece,
+            let block = match work {
+                SurveyWork::Scan(Fed::Block(block)) => block,
                 SurveyWork::Scan(Fed::Chore(chore)) => {
                     chore();
                     return Ok(());
                 }
                 SurveyWork::Finish(consumed) => return finish(consumed),
             };
-            let number = piece.number;
-            let scanned = scan(piece, scanner, plan, split, &self.excluded, run);
+            let number = block.number;
+            let scanned = scan(block, scanner, plan, split, &self.excluded, run);
             lease.grow_to(scanned.memory());
             let seen = scanned.segment.as_ref().ok().map(|segment| visit(number, segment)).transpose()?;
             placed.send(number, (scanned, seen, lease), |(cursor, consume), _, (scanned, seen, lease)| {
@@ -282,9 +282,9 @@ impl<'a> Passes<'a> {
         }
         let mut feed = self.feed(split, "compiling");
         let scan_and_link = |fed: Fed<'_>, lease, scanner: &mut _, ready: &dyn Fn(Linked)| match fed {
-            Fed::Block(piece) => link(
-                piece.number,
-                (scan(piece, scanner, plan, split, &self.excluded, run), Vec::new()),
+            Fed::Block(block) => link(
+                block.number,
+                (scan(block, scanner, plan, split, &self.excluded, run), Vec::new()),
                 lease,
                 ready,
             ),

@@ -61,6 +61,11 @@ impl Dialect {
         }
     }
 
+    /// As `last_boundary`, for bytes that may start anywhere in a row. None if they do not settle it.
+    pub fn last_boundary_in_tail(&self, tail: &[u8]) -> Option<usize> {
+        self.plain()?.last_boundary_in_tail(tail)
+    }
+
     pub(super) fn split_bytewise(&self, bytes: &[u8], spans: &mut Vec<CellSpan>) -> TableRow {
         spans.clear();
         let row = |len, flaw| TableRow {

@@ -23,4 +23,8 @@ pub(in crate::read) fn compare_scanners(bytes: &[u8]) {
     assert_eq!(dialect.split(bytes, &mut fast), dialect.split_bytewise(bytes, &mut bytewise));
     assert_eq!(fast, bytewise);
     assert_eq!(dialect.last_boundary(bytes), plain_last_boundary(bytes));
+    for start in (0..bytes.len()).take(64) {
+        let in_tail = dialect.last_boundary_in_tail(&bytes[start..]).map(|end| start + end);
+        assert!(in_tail.is_none() || in_tail == dialect.last_boundary(bytes));
+    }
 }

@@ -124,14 +124,22 @@ impl PlainDialect {
     ///
     /// This is the serial step, so it works back from the end and seldom looks at more than a row or two.
     pub fn last_boundary(self, bytes: &[u8]) -> Option<usize> {
+        self.last_boundary_back_from_end(bytes, true)
+    }
+
+    /// As `last_boundary`, for bytes that may start anywhere in a row. None if they do not settle it.
+    pub fn last_boundary_in_tail(self, tail: &[u8]) -> Option<usize> {
+        self.last_boundary_back_from_end(tail, false)
+    }
+
+    fn last_boundary_back_from_end(self, bytes: &[u8], starts_at_row: bool) -> Option<usize> {
         let mut end = lines::last_boundary(bytes)?;
         let Some(quote) = self.quote else { return Some(end) };
         loop {
             let anchor = self.last_anchor(&bytes[..end], quote);
-            let boundary =
-                self.last_boundary_from(&bytes[..end], anchor.as_ref().map_or(0, |run| run.end), quote);
-            if boundary.is_some() {
-                return boundary;
+            let outside_quotes = anchor.as_ref().map(|run| run.end).or(starts_at_row.then_some(0))?;
+            if let Some(boundary) = self.last_boundary_from(&bytes[..end], outside_quotes, quote) {
+                return Some(boundary);
             }
             end = anchor?.start;
         }
