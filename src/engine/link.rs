@@ -34,7 +34,7 @@ pub(crate) struct Table {
     /// Set if its entries are whole tags, whose parts get the ids.
     pub syntax: Option<TagSyntax>,
     pub composite: OnceLock<Result<Composite, String>>,
-    /// Set once a census has chosen the entries.
+    /// Set once a census has chosen the entries, if segments were kept with its numbers.
     pub renumbering: OnceLock<Renumbering>,
 }
 
@@ -54,6 +54,10 @@ impl Table {
         composite.as_ref().map(Some).map_err(|cause| Error::Data(format!("{}: {cause}", self.name)))
     }
 }
+
+/// For each table, the numbers that its census gave to a segment's entries. Where they are given, the segment has
+/// dropped its own table, and the census has done its counting.
+pub(crate) type CensusNumbers = Vec<Option<Vec<u32>>>;
 
 /// The tables of a job.
 pub(crate) struct Linker {
@@ -79,13 +83,11 @@ impl Linker {
         self.look_up_counted(segment, training, Vec::new())
     }
 
-    /// As `look_up`. `numbers` holds, for each table, the numbers that the census gave to the segment's entries.
-    /// A table that has them is renumbered, which is quicker than a look-up.
-    pub fn look_up_counted(&self, segment: &Segment, training: bool, numbers: Vec<Vec<u32>>) -> Vec<IdMap> {
+    /// As `look_up`. A table for which the segment has `numbers` is renumbered, which is quicker.
+    pub fn look_up_counted(&self, segment: &Segment, training: bool, numbers: CensusNumbers) -> Vec<IdMap> {
         let mut numbers = numbers.into_iter();
         let look_up = |(table, entries): (&Table, &Entries)| {
-            let numbers = numbers.next().filter(|it| it.len() == entries.len());
-            if let Some((numbers, renumbering)) = numbers.zip(table.renumbering.get()) {
+            if let Some((numbers, renumbering)) = numbers.next().flatten().zip(table.renumbering.get()) {
                 return renumbering.map(numbers);
             }
             let mut map = table.vocabulary.look_up(entries);

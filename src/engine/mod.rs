@@ -13,7 +13,7 @@ mod segment;
 mod select;
 
 pub(crate) use emit::emit;
-pub(crate) use link::{Growth, Linker, Table};
+pub(crate) use link::{CensusNumbers, Growth, Linker, Table};
 pub(crate) use plan::{ColumnOrigin, Plan, wanted};
 pub(crate) use scan::{Depth, Scanner, SplitPlan};
 pub(crate) use segment::{RecordKey, Segment};

@@ -193,6 +193,10 @@ impl TablePlan {
     pub fn classes(name: &str, seeds: Vec<Vec<u8>>) -> Self {
         Self { name: name.to_owned(), seeds, closed: false, vocabulary: None, composite: None }
     }
+
+    pub fn extends_from_vectors(&self) -> bool {
+        self.vocabulary.as_ref().is_some_and(VocabSpec::extends_from_vectors)
+    }
 }
 
 /// What a field kind is built from.

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+use super::counts::Counts;
 use super::entries::Entries;
 use super::spelled_counts::SpelledCounts;
 use super::vocabulary::{Admit, BYTES_AN_ENTRY, IdMap, Vocabulary};
@@ -17,7 +18,10 @@ const MOST_NUMBERED: usize = 1 << 30;
 
 /// Each block goes through `look_up`, `admit` and `count`.
 pub(crate) struct Census {
+    /// Its own counts are those of the blocks that it has numbered, which are the first of the input.
     pub(super) seen: Vocabulary,
+    /// How often the entries of `seen` occur in the other blocks.
+    pub(super) later_counts: Counts,
     pub(super) overflow: SpelledCounts,
     /// The bytes that `seen` may take.
     room: usize,
@@ -27,12 +31,18 @@ pub(crate) struct Census {
 impl Census {
     pub fn new(budget: usize, scratch: &Path) -> Self {
         let (room, overflow) = (budget / 2, SpelledCounts::new(budget / 2, scratch));
-        Self { seen: Vocabulary::default(), overflow, room, is_full: AtomicBool::new(false) }
+        let (seen, later_counts) = Default::default();
+        Self { seen, later_counts, overflow, room, is_full: AtomicBool::new(false) }
+    }
+
+    /// Whether some blocks have gone without numbers.
+    pub fn is_full(&self) -> bool {
+        self.is_full.load(Acquire)
     }
 
     /// The numbers that a block's entries have so far, unless the table is full. Any thread may ask.
     pub fn look_up(&self, entries: &Entries) -> Option<IdMap> {
-        (!self.is_full.load(Acquire)).then(|| {
+        (!self.is_full()).then(|| {
             let mut map = self.seen.look_up(entries);
             self.seen.prepare(entries, &mut map);
             map
@@ -46,9 +56,7 @@ impl Census {
                 && self.seen.len() + map.missing.len() <= MOST_NUMBERED
         };
         match map {
-            Some(map) if !self.is_full.load(Acquire) && fits(map) => {
-                self.seen.admit(entries, map, Admit::All)
-            }
+            Some(map) if !self.is_full() && fits(map) => self.seen.admit(entries, map, Admit::All),
             _ => {
                 *map = None;
                 self.is_full.store(true, Release);
@@ -68,7 +76,7 @@ impl Census {
         for entry in &map.missing {
             (map.ids[*entry as usize], counts[*entry as usize]) = (0, 0);
         }
-        self.seen.add_counts(&map.ids, counts.into_iter().map(u64::from));
+        self.later_counts.add(&map.ids, counts.into_iter().map(u64::from));
         self.overflow.add(block, entries, &map.missing)
     }
 }

@@ -12,6 +12,12 @@ use crate::sync::{read, write};
 /// Counting is about a hundredth of the work, so few copies serve many threads.
 const COPIES: usize = 4;
 
+/// The ids in parts whose counts stay in the processor's cache.
+pub(super) fn stretches(ids: Range<u32>) -> impl Iterator<Item = Range<u32>> {
+    const STRETCH: u32 = 1 << 14;
+    ids.clone().step_by(STRETCH as usize).map(move |start| start..ids.end.min(start + STRETCH))
+}
+
 /// A byte for each id, so that the counts of millions stay in the processor's cache.
 #[derive(Default)]
 pub(super) struct Counter {
@@ -45,7 +51,6 @@ impl Counter {
         *self.high.entry(id).or_default() += sum & !0xff;
     }
 
-    /// Adds the count of each of `ids` to its place in `sums`.
     fn add_to(&self, ids: Range<u32>, sums: &mut [u64]) {
         let low = self.low.get(ids.start as usize..).unwrap_or_default();
         sums.iter_mut().zip(low).for_each(|(sum, low)| *sum += u64::from(*low));
@@ -74,8 +79,13 @@ impl Counts {
 
     pub fn of(&self, ids: Range<u32>) -> Vec<u64> {
         let mut sums = vec![0; ids.len()];
-        self.0.iter().for_each(|copy| read(copy).add_to(ids.clone(), &mut sums));
+        self.add_to(ids, &mut sums);
         sums
+    }
+
+    /// Adds the count of each of `ids` to its place in `sums`.
+    pub fn add_to(&self, ids: Range<u32>, sums: &mut [u64]) {
+        self.0.iter().for_each(|copy| read(copy).add_to(ids.clone(), sums));
     }
 }
 

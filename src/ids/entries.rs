@@ -36,15 +36,6 @@ impl Entries {
         Self { words: Words::listed(keys), word_entries, parts, counts, ..Self::default() }
     }
 
-    /// Saved words and counts. The n-grams have lost their parts, so they cannot be looked up or spelled.
-    pub fn restore_words(keys: Ragged<u8>, word_entries: Vec<u32>, counts: Vec<u32>) -> Option<Self> {
-        let mut parts = vec![Parts::default(); counts.len()];
-        for (number, entry) in (0..).zip(&word_entries) {
-            *parts.get_mut(*entry as usize)? = Parts::word(number);
-        }
-        Some(Self { words: Words::listed(keys), word_entries, parts, counts, ..Self::default() })
-    }
-
     pub fn len(&self) -> usize {
         self.parts.len()
     }

@@ -149,12 +149,23 @@ pub(super) struct Grams {
 
 impl Default for Grams {
     fn default() -> Self {
-        // Unequal sizes make them take turns to grow.
-        Self { partitions: std::array::from_fn(|at| GramPartition::with_lines((PARTITIONS + at) / 2)) }
+        Self::with_room(0)
     }
 }
 
 impl Grams {
+    /// A table that so many n-grams leave uncrowded.
+    pub fn with_room(grams: usize) -> Self {
+        let lines = (grams / PARTITIONS * 100).div_ceil(SLOTS * CROWDED);
+        // Unequal sizes make them take turns to grow.
+        let partition = |at: usize| GramPartition::with_lines(lines + (PARTITIONS + at) / 2);
+        Self { partitions: std::array::from_fn(partition) }
+    }
+
+    pub fn len(&self) -> usize {
+        self.partitions.iter().map(|partition| partition.used).sum()
+    }
+
     #[inline(always)]
     fn partition(hash: u64) -> usize {
         (hash >> (64 - PARTITION_BITS)) as usize

@@ -1,19 +1,21 @@
 //! From a census to a vocabulary: which entries are kept, and in what order.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 
 use super::census::Census;
+use super::counts::{Counts, stretches};
 use super::grams::MISSING;
+use super::pruned::Pruned;
 use super::renumbering::Renumbering;
 use super::shortlist::Shortlist;
 use super::spelled_counts::{JOINER, SpelledCounts};
 use super::view::View;
 use super::vocabulary::{BYTES_AN_ENTRY, Vocabulary};
+use crate::hot_loop::positions;
 use crate::recipe::{VocabOrder, VocabSpec};
 use crate::{Error, Result};
-
-const COUNTS_AT_ONCE: u32 = 1 << 14;
 
 /// The refusal of a vocabulary that needs more than `--memory` leaves for it.
 pub(crate) fn too_large(name: &str, entries: usize) -> Error {
@@ -36,22 +38,23 @@ pub(crate) struct Pruner<'a> {
 
 impl Pruner<'_> {
     /// An n-gram is never more frequent than its parts, nor seen before them, so whatever keeps it
-    /// keeps them too, and numbers them first. Parts of the work run on the current rayon pool.
-    pub fn fill(&self, vocabulary: &Vocabulary, census: Census) -> Result<Renumbering> {
-        let Census { mut seen, overflow, .. } = census;
+    /// keeps them too, and numbers them first.
+    pub fn fill(&self, vocabulary: &Vocabulary, census: Census) -> Result<Pruned> {
+        let Census { mut seen, later_counts, overflow, .. } = census;
         let room =
             self.spec.max_size.map_or(usize::MAX, |size| (size as usize).saturating_sub(vocabulary.len()));
-        self.shortlist(vocabulary, overflow, room)?.append_to(&seen)?;
+        let numbered = seen.len() as u32;
+        self.shortlist(vocabulary, overflow, room)?.append_to(&seen, &later_counts)?;
+        let mut renumbering = vocabulary.ids_of(&seen);
         seen.forget_grams_index();
         seen.view(|seen| {
-            let mut renumbering = vocabulary.ids_of(seen);
-            let chosen = self.choose(seen, &renumbering, room);
+            let chosen = self.choose(seen, &later_counts, &renumbering, room);
             if chosen.len() * BYTES_AN_ENTRY > self.memory {
                 return Err(too_large(self.name, chosen.len()));
             }
-            vocabulary.copy_from(seen, &chosen, &mut renumbering)?;
-            Ok(renumbering)
-        })
+            vocabulary.copy_from(seen, &chosen, &mut renumbering)
+        })?;
+        Ok(Pruned { seen, numbered, renumbering })
     }
 
     fn min_count(&self) -> u64 {
@@ -72,35 +75,66 @@ impl Pruner<'_> {
     }
 
     /// The numbers of the entries to add, in the order of their new ids.
-    fn choose(&self, seen: View<'_>, known: &Renumbering, room: usize) -> Vec<u32> {
+    fn choose(&self, seen: View<'_>, later_counts: &Counts, known: &Renumbering, room: usize) -> Vec<u32> {
         let order = self.spec.order.unwrap_or_default();
-        let ids = seen.ids();
-        let counts = ids.clone().step_by(COUNTS_AT_ONCE as usize);
-        let counts = counts.flat_map(|start| seen.counts(start..ids.end.min(start + COUNTS_AT_ONCE)));
-        let mut ranks = Vec::new();
-        counts
-            .zip(0..)
-            .filter(|(count, id)| *count >= self.min_count() && known.id(*id) == MISSING)
-            .for_each(|(count, id): (u64, u32)| ranks.push((Reverse(count), id)));
-        if order == VocabOrder::FirstSeen && ranks.len() <= room {
-            return ranks.into_iter().map(|(_, id)| id).collect();
+        let counts_of = |numbers: Range<u32>| {
+            let mut counts = seen.counts(numbers.clone());
+            later_counts.add_to(numbers, &mut counts);
+            counts
+        };
+        let needs_ranking = order != VocabOrder::FirstSeen || room < seen.ids().len();
+        let (mut chosen, mut ranking, mut places) = (Vec::new(), Ranking::default(), Vec::new());
+        for numbers in stretches(seen.ids()) {
+            let counts = counts_of(numbers.clone());
+            let is_candidate = |(count, number)| (count >= self.min_count()) & (known.id(number) == MISSING);
+            positions(counts.iter().copied().zip(numbers.clone()).map(is_candidate), &mut places);
+            if needs_ranking {
+                places.iter().for_each(|at| ranking.push(numbers.start + at, counts[*at as usize]));
+            } else {
+                chosen.extend(places.iter().map(|at| numbers.start + at));
+            }
         }
-        // Most entries occur once, and those are in order already.
-        let mut frequent: Vec<_> = ranks.extract_if(.., |(count, _)| count.0 > 1).collect();
-        frequent.sort_by_key(|(count, _)| *count);
-        frequent.truncate(room);
-        frequent.extend(ranks.into_iter().take(room - frequent.len()));
-        let key = |id: u32| {
+        if !needs_ranking {
+            return chosen;
+        }
+        chosen = ranking.first(room);
+        let key = |number: u32| {
             let mut key = Vec::new();
-            seen.spell(id, JOINER, &mut key);
+            seen.spell(number, JOINER, &mut key);
             key
         };
         match order {
-            VocabOrder::FirstSeen => frequent.sort_unstable_by_key(|(_, id)| *id),
+            VocabOrder::FirstSeen => chosen.sort_unstable(),
             VocabOrder::Frequency => {}
-            VocabOrder::StanzaChars if self.extending => frequent.sort_by_cached_key(|(_, id)| key(*id)),
-            VocabOrder::StanzaChars => frequent.sort_by_cached_key(|(count, id)| (*count, Reverse(key(*id)))),
+            VocabOrder::StanzaChars if self.extending => chosen.sort_by_cached_key(|number| key(*number)),
+            VocabOrder::StanzaChars => {
+                chosen.sort_by_cached_key(|it| Reverse((counts_of(*it..*it + 1), key(*it))));
+            }
         }
-        frequent.into_iter().map(|(_, id)| id).collect()
+        chosen
+    }
+}
+
+/// Numbers by falling count. Equal counts keep the order in which they were pushed.
+#[derive(Default)]
+struct Ranking {
+    frequent: Vec<(Reverse<u64>, u32)>,
+    /// A list for each count from 1 on. Nearly all entries are rare, and these need no sort.
+    rare: [Vec<u32>; 32],
+}
+
+impl Ranking {
+    /// A part of an n-gram that never occurs alone ranks as if it occurred once.
+    fn push(&mut self, number: u32, count: u64) {
+        match usize::try_from(count.saturating_sub(1)).ok().and_then(|at| self.rare.get_mut(at)) {
+            Some(numbers) => numbers.push(number),
+            None => self.frequent.push((Reverse(count), number)),
+        }
+    }
+
+    fn first(mut self, most: usize) -> Vec<u32> {
+        self.frequent.sort_by_key(|(count, _)| *count);
+        let frequent = self.frequent.iter().map(|(_, number)| number);
+        frequent.chain(self.rare.iter().rev().flatten()).take(most).copied().collect()
     }
 }

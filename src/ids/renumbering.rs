@@ -1,11 +1,13 @@
 //! From the numbers of a census to the ids of the vocabulary that was chosen from it.
 
+use std::hint::select_unpredictable;
+
 use prefetch_index::prefetch_index;
 
 use super::grams::MISSING;
 use super::parts::Parts;
-use super::vocabulary::IdMap;
-use crate::hot_loop::{AHEAD, positions};
+use super::vocabulary::{IdMap, UNKNOWN};
+use crate::hot_loop::AHEAD;
 
 /// The id for each number, or `MISSING` for an entry that was pruned.
 #[derive(Default)]
@@ -22,14 +24,13 @@ impl Renumbering {
         Parts { prefix: self.id(gram.prefix), last: self.id(gram.last) }
     }
 
-    /// What a look-up would give for the entries that have these numbers. Nothing more can be admitted by it.
+    /// The final ids of the entries that have these numbers.
     pub fn map(&self, mut numbers: Vec<u32>) -> IdMap {
         for at in 0..numbers.len() {
             prefetch_index(&self.0, numbers[(at + 2 * AHEAD).min(numbers.len() - 1)] as usize);
-            numbers[at] = self.id(numbers[at]);
+            let id = self.id(numbers[at]);
+            numbers[at] = select_unpredictable(id == MISSING, UNKNOWN, id);
         }
-        let mut map = IdMap::whole(numbers, Vec::new(), 0);
-        positions(map.ids.iter().map(|id| *id == MISSING), &mut map.missing);
-        map
+        IdMap::whole(numbers, Vec::new(), 0)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use super::counts::Counts;
 use super::entries::Entries;
 use super::parts::Parts;
 use super::spelled_counts::{JOINER, Tally};
@@ -65,8 +66,8 @@ impl Shortlist {
         self.keys.truncate(end);
     }
 
-    /// Adds the candidates with their counts, in the order in which they were first seen.
-    pub fn append_to(mut self, seen: &Vocabulary) -> Result<()> {
+    /// Adds the candidates to `seen`, in the order in which they were first seen, and their counts to `counts`.
+    pub fn append_to(mut self, seen: &Vocabulary, counts: &Counts) -> Result<()> {
         self.keep_most_frequent();
         self.candidates.sort_unstable_by_key(|candidate| candidate.tally.first);
         for turn in self.candidates.chunks(ENTRIES_A_TURN) {
@@ -82,7 +83,7 @@ impl Shortlist {
             let mut map = seen.look_up(&entries);
             seen.admit(&entries, &mut map, Admit::All)?;
             let ids: Vec<u32> = added.iter().map(|entry| map.ids[*entry as usize]).collect();
-            seen.add_counts(&ids, turn.iter().map(|candidate| candidate.tally.count));
+            counts.add(&ids, turn.iter().map(|candidate| candidate.tally.count));
         }
         Ok(())
     }

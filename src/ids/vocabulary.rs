@@ -3,7 +3,7 @@
 //! Blocks are looked up in parallel. Only the numbering of new entries happens in input order, which
 //! is what makes ids independent of timing.
 
-use std::sync::RwLock;
+use std::sync::{RwLock, RwLockReadGuard};
 
 use prefetch_index::prefetch_index;
 
@@ -95,6 +95,8 @@ struct LookUpTables {
     grams: Grams,
     /// The entries that there were when `grams` was taken.
     size: usize,
+    /// Set while `grams` lacks the n-grams from this id on.
+    unindexed_from: Option<usize>,
 }
 
 /// Entries numbered densely from 0. An n-gram's parts are always entries too, with lower ids.
@@ -117,10 +119,18 @@ impl Vocabulary {
         Ok(vocabulary)
     }
 
+    /// An empty vocabulary that need not grow until it has somewhat more n-grams than this one, or than `most`.
+    pub fn successor(&self, most: usize) -> Self {
+        let next = Self::default();
+        let grams = Grams::with_room(read(&self.numberer).grams.len().min(most) / 8 * 9);
+        (write(&next.index).grams, write(&next.numberer).grams) = (grams.clone(), grams);
+        next
+    }
+
     /// The id of a token, or of an n-gram written with single spaces. A special or tag wins over text
     /// that spells it.
     pub fn id_of(&self, text: &str) -> Option<u32> {
-        let index = read(&self.index);
+        let index = self.whole_index();
         let word = |text: &str| index.word(&reserved_key(text)).or_else(|| index.word(text.as_bytes()));
         word(text).or_else(|| {
             let mut words = text.split(' ').map(word);
@@ -143,7 +153,7 @@ impl Vocabulary {
     pub fn look_up(&self, entries: &Entries) -> IdMap {
         let mut map = IdMap { ids: vec![MISSING; entries.len()], ..IdMap::default() };
         let grams = {
-            let index = read(&self.index);
+            let index = self.whole_index();
             map.word_hashes = index.words.hash_all(entries.word_set());
             let numbers = index.words.find_all(entries.word_set(), &map.word_hashes);
             for (entry, number) in entries.word_entries().iter().zip(numbers) {
@@ -212,27 +222,31 @@ impl Vocabulary {
         self.successors = Successors::default();
     }
 
-    /// The ids that the entries of another vocabulary have here.
-    pub(super) fn ids_of(&self, other: View<'_>) -> Renumbering {
-        let (index, mut ids) = (read(&self.index), Renumbering(Vec::with_capacity(other.ids().len())));
-        let has_grams = index.size > index.word_ids.len();
-        for parts in other.ids().map(|id| other.parts(id)) {
-            let id = match parts {
-                word if word.is_word() => index.word(other.words.key(word.last)),
-                gram if has_grams => {
-                    Some(ids.parts(gram)).filter(|it| it.has_ids()).and_then(|it| index.gram(it))
-                }
-                _ => None,
-            };
-            ids.0.push(id.unwrap_or(MISSING));
-        }
-        ids
+    /// The ids that the entries of a census have here.
+    pub(super) fn ids_of(&self, census: &Self) -> Renumbering {
+        let (mut ids, theirs) = (vec![MISSING; census.len()], read(&census.index));
+        self.view(|own| {
+            let mut numbers = Renumbering(Vec::with_capacity(own.ids().len()));
+            for id in own.ids() {
+                let number = match own.parts(id) {
+                    word if word.is_word() => theirs.word(own.words.key(word.last)),
+                    gram => {
+                        Some(numbers.parts(gram)).filter(|it| it.has_ids()).and_then(|it| theirs.gram(it))
+                    }
+                };
+                number.inspect(|number| ids[*number as usize] = id);
+                numbers.0.push(number.unwrap_or(MISSING));
+            }
+        });
+        Renumbering(ids)
     }
 
     /// Appends the `chosen` entries of another vocabulary, and enters their new ids in what `ids_of` gave.
+    /// Their n-grams are left for `index_copies`.
     pub(super) fn copy_from(&self, other: View<'_>, chosen: &[u32], ids: &mut Renumbering) -> Result<()> {
         let (numberer, index) = (&mut *write(&self.numberer), &mut *write(&self.index));
-        let (first, mut waiting) = (numberer.parts.len(), Vec::new());
+        let mut waiting = Vec::new();
+        index.unindexed_from.get_or_insert(numberer.parts.len());
         numberer.check_room(chosen.len())?;
         for (at, &id) in chosen.iter().enumerate() {
             let later = |distance: usize| chosen[(at + distance).min(chosen.len() - 1)];
@@ -258,14 +272,29 @@ impl Vocabulary {
                 ids.0[id as usize] = next;
             }
         }
-        numberer.grams.add_from(first, &numberer.parts);
-        (index.grams, index.size) = (numberer.grams.clone(), numberer.parts.len());
         Ok(())
+    }
+
+    /// Lets look-ups find the n-grams that were copied from a census, using the threads of the current rayon pool.
+    /// A job that only renumbers never needs this. If it was not done beforehand, the first look-up does it.
+    pub fn index_copies(&self) {
+        let (numberer, index) = (&mut *write(&self.numberer), &mut *write(&self.index));
+        if let Some(first) = index.unindexed_from.take() {
+            numberer.grams.add_from(first, &numberer.parts);
+            (index.grams, index.size) = (numberer.grams.clone(), numberer.parts.len());
+        }
+    }
+
+    fn whole_index(&self) -> RwLockReadGuard<'_, LookUpTables> {
+        if read(&self.index).unindexed_from.is_some() {
+            self.index_copies();
+        }
+        read(&self.index)
     }
 
     /// The id of the word or n-gram made of these keys.
     pub fn find<'k>(&self, mut keys: impl Iterator<Item = &'k [u8]>) -> Option<u32> {
-        let index = read(&self.index);
+        let index = self.whole_index();
         let first = index.word(keys.next()?)?;
         keys.try_fold(first, |prefix, key| index.gram(Parts { prefix, last: index.word(key)? }))
     }

@@ -1,13 +1,12 @@
 //! The count of the training split that pruning and frequency order need, and the segments that it keeps.
 
 use super::job::{Corpus, Job};
-use super::packet::{Packet, PacketReader, unsigned};
+use super::packet::{Packet, PacketReader};
 use super::splits::Split;
 use super::timings::Step;
-use crate::engine::{Growth, Segment};
+use crate::engine::{CensusNumbers, Growth, Segment, Table};
 use crate::fields::TablePlan;
-use crate::ids::{Census, IdMap, Pruner};
-use crate::recipe::VocabSpec;
+use crate::ids::{Census, Entries, IdMap, Pruner, Usage};
 use crate::storage::{Stash, Stashed};
 use crate::{Error, Result};
 
@@ -47,29 +46,35 @@ impl Censuses {
     }
 }
 
-/// Counts the training split, and fills each vocabulary that is ordered or pruned by its counts.
-pub(crate) fn take_census(job: &Job<'_>, corpus: &mut impl Corpus, training: &Split) -> Result<()> {
+/// Counts the training split, and fills each vocabulary that is ordered or pruned by its counts. Returns, for each
+/// table, how it serves the segments that were kept without their own tables.
+pub(crate) fn take_census(job: &Job<'_>, corpus: &mut impl Corpus, splits: &[Split]) -> Result<Vec<Usage>> {
     let Job { plan, run, linker, scratch, .. } = job;
     let counted = linker.tables.iter().filter(|table| table.growth == Growth::Counts).count();
     if counted == 0 {
-        return Ok(());
+        return Ok(Vec::new());
     }
     let census = || Census::new(run.budget.census / counted, scratch);
     let by_table = linker.tables.iter().map(|it| (it.growth == Growth::Counts).then(census)).collect();
-    let can_renumber = |table: &TablePlan| {
-        table.composite.is_none() && !table.vocabulary.as_ref().is_some_and(VocabSpec::extends_from_vectors)
-    };
+    let can_renumber = |table: &TablePlan| table.composite.is_none() && !table.extends_from_vectors();
     let censuses = Censuses { by_table, can_renumber: plan.tables.iter().map(can_renumber).collect() };
-    corpus.count(training, &censuses)?;
-    for ((table, planned), census) in linker.tables.iter().zip(&plan.tables).zip(censuses.by_table) {
-        let (Some(spec), Some(census)) = (&planned.vocabulary, census) else { continue };
+    let has_kept_segments = corpus.count(&splits[0], &censuses)?;
+    let prune = |((table, planned), census): ((&Table, &TablePlan), Option<Census>)| {
+        let (Some(spec), Some(census)) = (&planned.vocabulary, census) else { return Ok(Usage::default()) };
         let (extending, cancel) = (plan.recipe.reuse.is_some() || plan.is_append, &*run.options.cancel);
+        let is_renumbered = has_kept_segments && can_renumber(planned);
+        let is_looked_up = !is_renumbered || census.is_full() || splits.len() > 1;
         let pruner = Pruner { name: &table.name, spec, extending, memory: table.memory, cancel };
-        let fill = || run.threads.install(|| pruner.fill(&table.vocabulary, census));
-        let renumbering = run.options.timings.time(Step::Prune, fill)?;
-        table.renumbering.get_or_init(|| renumbering);
-    }
-    Ok(())
+        let pruned = Some(pruner.fill(&table.vocabulary, census)?).filter(|_| is_renumbered);
+        let (renumbering, usage) = pruned.map(|it| it.count_numbered_blocks(&table.vocabulary)).unzip();
+        renumbering.map(|renumbering| table.renumbering.get_or_init(|| renumbering));
+        if is_looked_up {
+            table.vocabulary.index_copies();
+        }
+        Ok(usage.unwrap_or_default())
+    };
+    let tables = linker.tables.iter().zip(&plan.tables).zip(censuses.by_table);
+    run.options.timings.time(Step::Prune, || run.threads.install(|| tables.map(prune).collect()))
 }
 
 /// A counted segment, which spares the pass that writes a second scan of its block.
@@ -89,10 +94,7 @@ impl KeptSegment {
             let map = map.as_ref().filter(|_| *can_renumber);
             packet.value(&map.is_some())?;
             match map {
-                Some(map) => {
-                    packet.integers(bytemuck::cast_slice(&map.ids));
-                    packet.counted_words(entries);
-                }
+                Some(map) => packet.integers(bytemuck::cast_slice(&map.ids)),
                 None => packet.entries(entries),
             }
         }
@@ -103,15 +105,15 @@ impl KeptSegment {
         self.0.len()
     }
 
-    /// The segment, and for each table the numbers of its entries in the census, or none at all.
-    pub fn restore(self) -> Result<(Segment, Vec<Vec<u32>>)> {
+    pub fn restore(self) -> Result<(Segment, CensusNumbers)> {
         let bytes = self.0.read().map_err(|error| Error::Data(error.to_string()))?;
         let parse = |mut fields: PacketReader<'_>| {
             let (mut segment, mut numbers) = (fields.segment_without_tables()?, Vec::new());
             while !fields.0.is_empty() {
                 let is_numbered: bool = fields.value()?;
-                numbers.push(if is_numbered { unsigned(fields.integers()?) } else { Vec::new() });
-                segment.tables.push(if is_numbered { fields.counted_words() } else { fields.table() }?);
+                let signed = if is_numbered { Some(fields.integers()?) } else { None };
+                numbers.push(signed.map(|it| it.into_iter().map(i32::cast_unsigned).collect()));
+                segment.tables.push(if is_numbered { Entries::default() } else { fields.table()? });
             }
             Some((segment, numbers))
         };

@@ -33,7 +33,8 @@ use crate::dataset::publish::{Published, Staging};
 use crate::dataset::{FILTERED, FolderLayout, MISALIGNED, REJECTS};
 use crate::engine::{Growth, Linker, Plan};
 use crate::error::AtPath;
-use crate::recipe::{Recipe, VocabSpec};
+use crate::ids::Usage;
+use crate::recipe::Recipe;
 use crate::select::Benchmarks;
 use crate::shard::{EncoderOptions, ShardCodec};
 use crate::storage::fs::canonical_or_absolute;
@@ -197,8 +198,9 @@ pub(crate) fn codec(plan: &Plan) -> Result<ShardCodec> {
 
 /// Where a job's segments come from: its input, or the tasks that have scanned it.
 pub(crate) trait Corpus {
-    /// Takes all the tables of a split through the censuses.
-    fn count(&mut self, split: &Split, censuses: &Censuses) -> Result<()>;
+    /// Takes all the tables of a split through the censuses. Tells whether it has kept the split's segments with
+    /// their numbers, for `write` to link next.
+    fn count(&mut self, split: &Split, censuses: &Censuses) -> Result<bool>;
 
     /// Links a split's segments, and returns the shards that it has written of them.
     fn write(&mut self, linking: &mut Linking<'_>) -> Result<WrittenShards>;
@@ -219,9 +221,9 @@ struct Streamed<'a> {
 }
 
 impl Corpus for Streamed<'_> {
-    fn count(&mut self, split: &Split, censuses: &Censuses) -> Result<()> {
+    fn count(&mut self, split: &Split, censuses: &Censuses) -> Result<bool> {
         self.kept = self.passes.count(split, censuses)?;
-        Ok(())
+        Ok(self.kept.is_some())
     }
 
     fn write(&mut self, linking: &mut Linking<'_>) -> Result<WrittenShards> {
@@ -271,14 +273,13 @@ impl Job<'_> {
         let found_no_label = remarks.found_no_label;
         let mut manifest = new_manifest(plan, remarks);
         self.linker.limit_growth(run.budget.tables);
-        take_census(&self, corpus, &splits[0])?;
-        let extends = |table: usize| {
-            plan.tables[table].vocabulary.as_ref().is_some_and(VocabSpec::extends_from_vectors)
-        };
-        if let Some((table, file)) = self.vectors.as_ref().filter(|(table, _)| extends(*table)) {
+        let counted = take_census(&self, corpus, splits)?;
+        if let Some((table, file)) = &self.vectors
+            && plan.tables[*table].extends_from_vectors()
+        {
             self.linker.tables[*table].known = Some(options.monitor(|monitor| file.words(monitor))?);
         }
-        let lengths = self.write_splits(corpus, splits, &mut manifest)?;
+        let lengths = self.write_splits(corpus, splits, counted, &mut manifest)?;
         manifest.sources = corpus.finish()?;
         add_remarks(&mut manifest, options.layout, found_no_label);
         add_model_remarks(&mut manifest, plan, &lengths);
@@ -294,11 +295,12 @@ impl Job<'_> {
         Ok(manifest)
     }
 
-    /// Returns the lengths of all rows written.
+    /// `counted` is what the census has summed up of the first split. Returns the lengths of all rows written.
     fn write_splits(
         &mut self,
         corpus: &mut impl Corpus,
         splits: &[Split],
+        mut counted: Vec<Usage>,
         manifest: &mut Manifest,
     ) -> Result<Lengths> {
         let (recipe, options, root) = (&self.plan.recipe, &self.run.options, self.root);
@@ -318,7 +320,7 @@ impl Job<'_> {
                 }
             }
             let sizes: Vec<usize> = self.linker.tables.iter().map(|table| table.vocabulary.len()).collect();
-            let tally = SplitTally::new(&self.linker);
+            let tally = SplitTally::new(&self.linker, std::mem::take(&mut counted));
             let mut linking = Linking { split, linker: &self.linker, ledger: &mut ledger, tally };
             let WrittenShards { shards, rows, .. } = corpus.write(&mut linking)?;
             manifest.shards.extend(shards);

@@ -109,13 +109,6 @@ impl Packet {
         self.array(entries.counts());
     }
 
-    /// A block's table without the parts of its n-grams, for when those will only be renumbered.
-    pub fn counted_words(&mut self, entries: &Entries) {
-        self.ragged(entries.word_set().keys());
-        self.array(entries.word_entries());
-        self.integers(bytemuck::cast_slice(entries.counts()));
-    }
-
     /// What `emit` needs of an id map.
     pub fn id_map(&mut self, map: &IdMap) {
         self.array(&map.ids);
@@ -210,20 +203,11 @@ impl PacketReader<'_> {
         Some(segment)
     }
 
-    pub fn counted_words(&mut self) -> Option<Entries> {
-        Entries::restore_words(self.ragged()?, self.array()?, unsigned(self.integers()?))
-    }
-
     pub fn table(&mut self) -> Option<Entries> {
         let keys = self.ragged()?;
         let parts = self.array()?.into_iter().map(|[prefix, last]: [u32; 2]| Parts { prefix, last });
         Some(Entries::restore(keys, parts.collect(), self.array()?))
     }
-}
-
-/// Integers that were unsigned when they were saved.
-pub(super) fn unsigned(values: Vec<i32>) -> Vec<u32> {
-    values.into_iter().map(i32::cast_unsigned).collect()
 }
 
 #[cfg(test)]

@@ -1,62 +1,31 @@
 //! The figures of one split: its blocks' summaries, and how its vocabularies served it.
 
-use std::cmp::Reverse;
+use std::iter::repeat_with;
 
 use crate::account::{DropCode, StoredRows, Summary};
 use crate::dataset::manifest::{SplitRecord, VocabularyUse};
 use crate::engine::{Growth, Linker, Segment, Table};
-use crate::ids::{Entries, IdMap, RESERVED, Words};
+use crate::ids::{Entries, IdMap, Usage};
 
-/// Taking the first so many, not the commonest so far, keeps the result independent of block size.
-const UNKNOWN_TRACKED: usize = 100_000;
-const UNKNOWN_BYTES: usize = 100;
-
-#[derive(Default)]
 struct TableTally {
-    used: VocabularyUse,
-    unknown: Words,
-    counts: Vec<u64>,
+    usage: Usage,
+    from_vectors: u64,
 }
 
 impl TableTally {
     fn add(&mut self, table: &Table, entries: &Entries, map: &IdMap) {
-        let counts = entries.counts();
-        self.used.ids += counts.iter().map(|count| u64::from(*count)).sum::<u64>();
+        self.usage.add(entries, map);
         if table.known.is_some() {
-            let added = map.ids.iter().zip(counts).filter(|(id, _)| **id as usize >= table.vectors_from);
-            self.used.from_vectors += added.map(|(_, count)| u64::from(*count)).sum::<u64>();
-        }
-        for entry in &map.missing {
-            let (count, parts) = (u64::from(counts[*entry as usize]), entries.parts()[*entry as usize]);
-            self.used.unknown += count;
-            if parts.is_word() {
-                self.add_unknown(entries.word_key(parts.last), count);
-            }
-        }
-    }
-
-    fn add_unknown(&mut self, key: &[u8], count: u64) {
-        if key.len() > UNKNOWN_BYTES || key.first() == Some(&RESERVED) {
-            return;
-        }
-        let has_room = self.unknown.len() < UNKNOWN_TRACKED;
-        if let Some(number) = if has_room { Some(self.unknown.add(key)) } else { self.unknown.find(key) } {
-            self.counts.resize(self.unknown.len(), 0);
-            self.counts[number as usize] += count;
+            let added =
+                map.ids.iter().zip(entries.counts()).filter(|(id, _)| **id as usize >= table.vectors_from);
+            self.from_vectors += added.map(|(_, count)| u64::from(*count)).sum::<u64>();
         }
     }
 
     fn finish(self) -> VocabularyUse {
-        let mut ranked: Vec<_> =
-            (0..).zip(&self.counts).map(|(number, count)| (Reverse(*count), number)).collect();
-        if ranked.len() > VocabularyUse::UNKNOWN_LISTED {
-            ranked.select_nth_unstable(VocabularyUse::UNKNOWN_LISTED);
-            ranked.truncate(VocabularyUse::UNKNOWN_LISTED);
-        }
-        ranked.sort_unstable();
-        let text = |number| String::from_utf8_lossy(self.unknown.key(number)).into_owned();
-        let commonest_unknown = ranked.into_iter().map(|(count, number)| (text(number), count.0)).collect();
-        VocabularyUse { commonest_unknown, ..self.used }
+        let Self { usage, from_vectors } = self;
+        let commonest_unknown = usage.commonest_unknown(VocabularyUse::UNKNOWN_LISTED);
+        VocabularyUse { ids: usage.ids, unknown: usage.unknown, from_vectors, commonest_unknown }
     }
 }
 
@@ -69,8 +38,10 @@ pub(crate) struct SplitTally<'a> {
 }
 
 impl<'a> SplitTally<'a> {
-    pub fn new(linker: &'a Linker) -> Self {
-        let tables = linker.tables.iter().map(|_| TableTally::default()).collect();
+    /// `counted` is what each table starts from, if a census has already summed up some of the split.
+    pub fn new(linker: &'a Linker, counted: Vec<Usage>) -> Self {
+        let usages = counted.into_iter().chain(repeat_with(Usage::default)).take(linker.tables.len());
+        let tables = usages.map(|usage| TableTally { usage, from_vectors: 0 }).collect();
         Self { linker, summary: Summary::default(), records: 0, tables }
     }
 

@@ -316,3 +316,24 @@ fn ids_equal_those_of_a_plain_model() {
         }
     }
 }
+
+/// A kept segment has no table of its own, so its counts and unknown words come from the census.
+#[test]
+fn keeping_counted_segments_changes_no_byte() {
+    let mut dice = Dice(6);
+    let (train, test) = (awkward_table(&mut dice, 300), awkward_table(&mut dice, 40));
+    let base = Job::new(&[("train", &test)], "--max-rejects 100% --min-count 3");
+    let extend = format!("--min-count 3 --extend-vocab {}", base.run(1, 4000).unwrap().path().display());
+    for flags in ["--min-count 3", "--max-vocab 90 --ngrams 3", "--vocab-order frequency", &extend] {
+        for splits in [1, 2] {
+            let flags = format!("--max-rejects 100% {flags}");
+            let mut job = Job::new(&[("train", &train[..]), ("test", &test)][..splits], &flags);
+            (job.thresholds.kept_in_memory, job.thresholds.kept_on_disk) = (0, 0);
+            let scanned_twice = job.outcome(1, 4000).unwrap();
+            for census_memory in [0, 100_000, 1 << 30] {
+                job.thresholds = Thresholds { census_memory, ..Thresholds::default() };
+                assert_eq!(job.outcome(2, 900).unwrap(), scanned_twice, "{flags}, {census_memory}");
+            }
+        }
+    }
+}

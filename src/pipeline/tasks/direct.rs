@@ -56,7 +56,8 @@ impl Worker<'_> {
         let (plan, split) = (self.plan()?, &attempt.split()?);
         let (linker, spool) = (&linker(&plan, None)?, SpoolWriter::create(attempt.folder.join(ACCOUNTS))?);
         let mut saver = AccountSaver { spool, unsaved: RowCounts::default() };
-        let mut linking = Linking { split, linker, ledger: &mut saver, tally: SplitTally::new(linker) };
+        let mut linking =
+            Linking { split, linker, ledger: &mut saver, tally: SplitTally::new(linker, Vec::new()) };
         let (rows, sources) = self.pass(attempt, run, |passes| {
             let write = |to: Destination<'_>| passes.write(&mut linking, to, None);
             Ok((attempt.write_rows(&plan, split, attempt.start(), run, write)?, passes.sources.records()))

@@ -83,12 +83,13 @@ impl SavedAccounts<'_> {
 }
 
 impl Corpus for SavedAccounts<'_> {
-    fn count(&mut self, split: &Split, censuses: &Censuses) -> Result<()> {
+    fn count(&mut self, split: &Split, censuses: &Censuses) -> Result<bool> {
         let look_up = |number, segment: &Segment| Ok((number, censuses.look_up(segment)));
         self.read(split, look_up, |_, _, segment, (number, mut maps)| {
             censuses.admit(&segment, &mut maps)?;
             censuses.count(number, &segment, &maps)
-        })
+        })?;
+        Ok(false)
     }
 
     fn write(&mut self, linking: &mut Linking<'_>) -> Result<WrittenShards> {

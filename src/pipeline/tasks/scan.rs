@@ -15,7 +15,7 @@ use crate::Result;
 use crate::account::Origin;
 use crate::batch::Column;
 use crate::dataset::manifest::SourceRecord;
-use crate::engine::{Plan, Segment};
+use crate::engine::Segment;
 use crate::ids::{Admit, IdMap, Vocabulary};
 use crate::pipeline::Run;
 use crate::pipeline::options::Thresholds;
@@ -59,10 +59,6 @@ pub(super) fn account_packet(
 
 type Tables = Arc<Vec<Vocabulary>>;
 
-fn new_tables(plan: &Plan) -> Tables {
-    Arc::new(plan.tables.iter().map(|_| Vocabulary::default()).collect())
-}
-
 fn look_up(tables: &Tables, segment: &Segment) -> Vec<IdMap> {
     let look_up = |(table, entries): (&Vocabulary, _)| {
         let mut map = table.look_up(entries);
@@ -81,7 +77,6 @@ struct Prepared {
 
 /// Takes a slice's segments in input order.
 struct Saver<'a> {
-    plan: &'a Plan,
     thresholds: Thresholds,
     tables: &'a Mutex<Tables>,
     blocks: SpoolWriter,
@@ -120,13 +115,13 @@ impl Saver<'_> {
             || tables.iter().map(Vocabulary::len).sum::<usize>() >= flush_entries
             || tables.iter().map(word_bytes).sum::<usize>() >= flush_word_bytes
         {
-            self.end_stretch()?;
+            self.end_stretch(tables.iter().map(|table| table.successor(flush_entries)).collect())?;
         }
         Ok(())
     }
 
-    fn end_stretch(&mut self) -> Result<()> {
-        let tables = std::mem::replace(&mut *lock(self.tables), new_tables(self.plan));
+    fn end_stretch(&mut self, next_tables: Vec<Vocabulary>) -> Result<()> {
+        let tables = std::mem::replace(&mut *lock(self.tables), Arc::new(next_tables));
         (self.stretch, self.stretch_ids) = (self.stretch + 1, 0);
         self.accounts.write(&account_packet(&Segment::default(), Origin::default(), &tables)?)
     }
@@ -135,9 +130,8 @@ impl Saver<'_> {
 impl Worker<'_> {
     pub fn scan(&mut self, attempt: Attempt<'_>, run: &Run) -> Result<ScanRecord> {
         let (plan, split, folder) = (self.plan()?, attempt.split()?, attempt.folder);
-        let tables = Mutex::new(new_tables(&plan));
+        let tables = Mutex::new(Arc::new(plan.tables.iter().map(|_| Vocabulary::default()).collect()));
         let mut saver = Saver {
-            plan: &plan,
             thresholds: attempt.tasks.schedule.thresholds,
             tables: &tables,
             blocks: SpoolWriter::create(folder.join(BLOCKS))?,
@@ -157,7 +151,7 @@ impl Worker<'_> {
             })?;
             Ok(passes.sources.records())
         })?;
-        saver.end_stretch()?;
+        saver.end_stretch(Vec::new())?;
         attempt.confirm_records(saver.records)?;
         let (blocks, accounts) = (saver.blocks.finish()?, saver.accounts.finish()?);
         Ok(ScanRecord {
