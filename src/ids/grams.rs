@@ -141,6 +141,14 @@ struct Successor {
 #[derive(Default)]
 pub(super) struct Successors([Mutex<Successor>; PARTITIONS]);
 
+impl Successors {
+    pub fn clear(&self) {
+        for mut successor in self.0.iter().filter_map(|it| it.try_lock().ok()) {
+            *successor = Successor::default();
+        }
+    }
+}
+
 /// Ids by their parts. A clone is a cheap view for reading; only the original may be added to.
 #[derive(Clone)]
 pub(super) struct Grams {

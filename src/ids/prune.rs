@@ -40,7 +40,7 @@ impl Pruner<'_> {
     /// An n-gram is never more frequent than its parts, nor seen before them, so whatever keeps it
     /// keeps them too, and numbers them first.
     pub fn fill(&self, vocabulary: &Vocabulary, census: Census) -> Result<Pruned> {
-        let Census { mut seen, later_counts, overflow, .. } = census;
+        let Census { seen, later_counts, overflow, .. } = census;
         let room =
             self.spec.max_size.map_or(usize::MAX, |size| (size as usize).saturating_sub(vocabulary.len()));
         let numbered = seen.len() as u32;

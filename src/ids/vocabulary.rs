@@ -120,9 +120,11 @@ impl Vocabulary {
     }
 
     /// An empty vocabulary that need not grow until it has somewhat more n-grams than this one, or than `most`.
+    /// This one makes way for it, and from then on can only be viewed.
     pub fn successor(&self, most: usize) -> Self {
-        let next = Self::default();
-        let grams = Grams::with_room(read(&self.numberer).grams.len().min(most) / 8 * 9);
+        let (next, count) = (Self::default(), read(&self.numberer).grams.len());
+        self.forget_grams_index();
+        let grams = Grams::with_room(count.min(most) / 8 * 9);
         (write(&next.index).grams, write(&next.numberer).grams) = (grams.clone(), grams);
         next
     }
@@ -217,9 +219,9 @@ impl Vocabulary {
     }
 
     /// Frees most of its memory. From then on it can only be viewed.
-    pub(super) fn forget_grams_index(&mut self) {
+    pub(super) fn forget_grams_index(&self) {
         (write(&self.numberer).grams, write(&self.index).grams) = Default::default();
-        self.successors = Successors::default();
+        self.successors.clear();
     }
 
     /// The ids that the entries of a census have here.

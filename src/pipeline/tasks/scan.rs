@@ -115,6 +115,7 @@ impl Saver<'_> {
             || tables.iter().map(Vocabulary::len).sum::<usize>() >= flush_entries
             || tables.iter().map(word_bytes).sum::<usize>() >= flush_word_bytes
         {
+            // Blocks that were looked up in these tables are looked up again in the next.
             self.end_stretch(tables.iter().map(|table| table.successor(flush_entries)).collect())?;
         }
         Ok(())
