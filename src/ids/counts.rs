@@ -5,17 +5,22 @@ use std::ops::Range;
 use std::sync::RwLock;
 
 use prefetch_index::prefetch_index;
+use rayon::prelude::*;
 
 use crate::hot_loop::AHEAD;
 use crate::sync::{read, write};
 
 /// Counting is about a hundredth of the work, so few copies serve many threads.
 const COPIES: usize = 4;
+/// Tests take short stretches, so that their small vocabularies have several.
+pub(super) const STRETCH: u32 = if cfg!(test) { 50 } else { 1 << 14 };
 
-/// The ids in parts whose counts stay in the processor's cache.
-pub(super) fn stretches(ids: Range<u32>) -> impl Iterator<Item = Range<u32>> {
-    const STRETCH: u32 = 1 << 14;
-    ids.clone().step_by(STRETCH as usize).map(move |start| start..ids.end.min(start + STRETCH))
+/// The ids in stretches whose counts stay in the processor's cache, for the threads of the current rayon pool.
+pub(super) fn stretches(ids: Range<u32>) -> impl IndexedParallelIterator<Item = Range<u32>> {
+    ids.clone()
+        .into_par_iter()
+        .step_by(STRETCH as usize)
+        .map(move |start| start..ids.end.min(start + STRETCH))
 }
 
 /// A byte for each id, so that the counts of millions stay in the processor's cache.

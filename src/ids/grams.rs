@@ -41,6 +41,7 @@ struct GramLine {
 }
 
 impl GramLine {
+    #[inline(always)]
     fn empty() -> Self {
         Self { keys: [EMPTY; SLOTS].map(Into::into), ids: [MISSING; SLOTS].map(Into::into), used: 0.into() }
     }
@@ -60,13 +61,14 @@ impl GramLine {
 
 #[derive(Clone)]
 struct GramPartition {
-    lines: Arc<[GramLine]>,
+    /// A vector is filled in place. Collecting into `Arc<[_]>` may copy each line through the stack, ten times slower.
+    lines: Arc<Vec<GramLine>>,
     used: usize,
 }
 
 impl GramPartition {
     fn with_lines(count: usize) -> Self {
-        Self { lines: (0..count).map(|_| GramLine::empty()).collect(), used: 0 }
+        Self { lines: Arc::new((0..count).map(|_| GramLine::empty()).collect()), used: 0 }
     }
 
     /// Lines follow the order of hashes, so growing reads and writes memory in sequence.
@@ -263,7 +265,7 @@ impl Grams {
             let keys: Vec<u64> = ids.iter().map(|id| parts[*id as usize].key()).collect();
             for (at, (key, id)) in keys.iter().zip(ids).enumerate() {
                 let later = Parts::hash_of(keys[(at + AHEAD).min(keys.len() - 1)]);
-                prefetch_index(&partition.lines, partition.home(later));
+                prefetch_index(&partition.lines[..], partition.home(later));
                 partition.add(*key, Parts::hash_of(*key), id);
             }
         });
@@ -304,6 +306,6 @@ impl Grams {
     }
 
     pub fn memory(&self) -> usize {
-        self.partitions.iter().map(|partition| size_of_val(&*partition.lines)).sum()
+        self.partitions.iter().map(|partition| size_of_val(&partition.lines[..])).sum()
     }
 }

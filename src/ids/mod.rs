@@ -12,6 +12,7 @@ mod pages;
 mod parts;
 mod prune;
 mod pruned;
+mod ranking;
 mod renumbering;
 mod shortlist;
 mod spelled_counts;

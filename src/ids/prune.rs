@@ -4,10 +4,13 @@ use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 
+use rayon::prelude::*;
+
 use super::census::Census;
 use super::counts::{Counts, stretches};
 use super::grams::MISSING;
 use super::pruned::Pruned;
+use super::ranking::Ranking;
 use super::renumbering::Renumbering;
 use super::shortlist::Shortlist;
 use super::spelled_counts::{JOINER, SpelledCounts};
@@ -38,15 +41,16 @@ pub(crate) struct Pruner<'a> {
 
 impl Pruner<'_> {
     /// An n-gram is never more frequent than its parts, nor seen before them, so whatever keeps it
-    /// keeps them too, and numbers them first.
+    /// keeps them too, and numbers them first. The work runs on the current rayon pool.
     pub fn fill(&self, vocabulary: &Vocabulary, census: Census) -> Result<Pruned> {
         let Census { seen, later_counts, overflow, .. } = census;
         let room =
             self.spec.max_size.map_or(usize::MAX, |size| (size as usize).saturating_sub(vocabulary.len()));
         let numbered = seen.len() as u32;
         self.shortlist(vocabulary, overflow, room)?.append_to(&seen, &later_counts)?;
-        let mut renumbering = vocabulary.ids_of(&seen);
+        let known = vocabulary.numbers_in(&seen);
         seen.forget_grams_index();
+        let mut renumbering = Renumbering::inverse_of(known, seen.len());
         seen.view(|seen| {
             let chosen = self.choose(seen, &later_counts, &renumbering, room);
             if chosen.len() * BYTES_AN_ENTRY > self.memory {
@@ -83,21 +87,17 @@ impl Pruner<'_> {
             counts
         };
         let needs_ranking = order != VocabOrder::FirstSeen || room < seen.ids().len();
-        let (mut chosen, mut ranking, mut places) = (Vec::new(), Ranking::default(), Vec::new());
-        for numbers in stretches(seen.ids()) {
-            let counts = counts_of(numbers.clone());
+        let rank = |numbers: Range<u32>| {
+            let (counts, mut places, mut ranking) =
+                (counts_of(numbers.clone()), Vec::new(), Ranking::default());
             let is_candidate = |(count, number)| (count >= self.min_count()) & (known.id(number) == MISSING);
             positions(counts.iter().copied().zip(numbers.clone()).map(is_candidate), &mut places);
-            if needs_ranking {
-                places.iter().for_each(|at| ranking.push(numbers.start + at, counts[*at as usize]));
-            } else {
-                chosen.extend(places.iter().map(|at| numbers.start + at));
+            for at in places {
+                ranking.push(numbers.start + at, if needs_ranking { counts[at as usize] } else { 1 });
             }
-        }
-        if !needs_ranking {
-            return chosen;
-        }
-        chosen = ranking.first(room);
+            ranking
+        };
+        let mut chosen = Ranking::first(stretches(seen.ids()).map(rank).collect(), room);
         let key = |number: u32| {
             let mut key = Vec::new();
             seen.spell(number, JOINER, &mut key);
@@ -106,35 +106,12 @@ impl Pruner<'_> {
         match order {
             VocabOrder::FirstSeen => chosen.sort_unstable(),
             VocabOrder::Frequency => {}
+            // A recipe has no n-grams in this order, which would put some before their parts.
             VocabOrder::StanzaChars if self.extending => chosen.sort_by_cached_key(|number| key(*number)),
             VocabOrder::StanzaChars => {
                 chosen.sort_by_cached_key(|it| Reverse((counts_of(*it..*it + 1), key(*it))));
             }
         }
         chosen
-    }
-}
-
-/// Numbers by falling count. Equal counts keep the order in which they were pushed.
-#[derive(Default)]
-struct Ranking {
-    frequent: Vec<(Reverse<u64>, u32)>,
-    /// A list for each count from 1 on. Nearly all entries are rare, and these need no sort.
-    rare: [Vec<u32>; 32],
-}
-
-impl Ranking {
-    /// A part of an n-gram that never occurs alone ranks as if it occurred once.
-    fn push(&mut self, number: u32, count: u64) {
-        match usize::try_from(count.saturating_sub(1)).ok().and_then(|at| self.rare.get_mut(at)) {
-            Some(numbers) => numbers.push(number),
-            None => self.frequent.push((Reverse(count), number)),
-        }
-    }
-
-    fn first(mut self, most: usize) -> Vec<u32> {
-        self.frequent.sort_by_key(|(count, _)| *count);
-        let frequent = self.frequent.iter().map(|(_, number)| number);
-        frequent.chain(self.rare.iter().rev().flatten()).take(most).copied().collect()
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::counts::stretches;
+use super::counts::{STRETCH, stretches};
 use super::grams::MISSING;
 use super::renumbering::Renumbering;
 use super::usage::{UnknownWords, Usage};
@@ -35,7 +35,7 @@ impl Pruned {
             };
             let (unknown_words, (ids, known)): (_, (Vec<u64>, Vec<u64>)) = rayon::join(
                 || pruned_words(seen, numbered, &renumbering),
-                || stretches(0..numbered).par_bridge().map(count).unzip(),
+                || stretches(0..numbered).map(count).unzip(),
             );
             let ids: u64 = ids.iter().sum();
             Usage { ids, unknown: ids - known.iter().sum::<u64>(), unknown_words }
@@ -48,10 +48,11 @@ impl Pruned {
 /// The first words, among those `numbered`, that got no id.
 fn pruned_words(seen: View<'_>, numbered: u32, renumbering: &Renumbering) -> UnknownWords {
     let (mut pruned, mut word) = (UnknownWords::default(), 0);
-    for numbers in stretches(0..numbered) {
+    for start in (0..numbered).step_by(STRETCH as usize) {
         if !pruned.has_room() {
             break;
         }
+        let numbers = start..numbered.min(start + STRETCH);
         let counts = seen.counts(numbers.clone());
         while let number = seen.word_ids.id(word)
             && numbers.contains(&number)

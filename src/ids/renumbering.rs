@@ -14,6 +14,16 @@ use crate::hot_loop::AHEAD;
 pub(crate) struct Renumbering(pub(super) Vec<u32>);
 
 impl Renumbering {
+    /// For a census of `size` entries, from the number that each id has there.
+    pub(super) fn inverse_of(numbers: Vec<u32>, size: usize) -> Self {
+        let mut ids = vec![MISSING; size];
+        (0..)
+            .zip(numbers)
+            .filter(|(_, it)| *it != MISSING)
+            .for_each(|(id, number)| ids[number as usize] = id);
+        Self(ids)
+    }
+
     #[inline]
     pub(super) fn id(&self, number: u32) -> u32 {
         self.0.get(number as usize).copied().unwrap_or(MISSING)

@@ -3,9 +3,9 @@
 //! Blocks are looked up in parallel. Only the numbering of new entries happens in input order, which
 //! is what makes ids independent of timing.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{RwLock, RwLockReadGuard};
-
-use prefetch_index::prefetch_index;
 
 use super::counts::{Counter, Counts};
 use super::entries::{Entries, reserved_key};
@@ -16,9 +16,9 @@ use super::renumbering::Renumbering;
 use super::view::View;
 use super::word_ids::WordIds;
 use super::words::Words;
-use crate::Result;
 use crate::hot_loop::{AHEAD, positions};
 use crate::sync::{read, write};
+use crate::{Error, Result};
 
 /// The id of the unknown token.
 pub(crate) const UNKNOWN: u32 = 1;
@@ -224,55 +224,53 @@ impl Vocabulary {
         self.successors.clear();
     }
 
-    /// The ids that the entries of a census have here.
-    pub(super) fn ids_of(&self, census: &Self) -> Renumbering {
-        let (mut ids, theirs) = (vec![MISSING; census.len()], read(&census.index));
+    /// For each of its ids, the number that the entry has in a census, or `MISSING`.
+    pub(super) fn numbers_in(&self, census: &Self) -> Vec<u32> {
+        let theirs = read(&census.index);
         self.view(|own| {
             let mut numbers = Renumbering(Vec::with_capacity(own.ids().len()));
-            for id in own.ids() {
-                let number = match own.parts(id) {
+            for parts in own.ids().map(|id| own.parts(id)) {
+                let number = match parts {
                     word if word.is_word() => theirs.word(own.words.key(word.last)),
                     gram => {
                         Some(numbers.parts(gram)).filter(|it| it.has_ids()).and_then(|it| theirs.gram(it))
                     }
                 };
-                number.inspect(|number| ids[*number as usize] = id);
                 numbers.0.push(number.unwrap_or(MISSING));
             }
-        });
-        Renumbering(ids)
+            numbers.0
+        })
     }
 
-    /// Appends the `chosen` entries of another vocabulary, and enters their new ids in what `ids_of` gave.
-    /// Their n-grams are left for `index_copies`.
-    pub(super) fn copy_from(&self, other: View<'_>, chosen: &[u32], ids: &mut Renumbering) -> Result<()> {
+    /// Appends the `chosen` entries of a census, and enters their ids in `ids`. The parts of an n-gram must have ids
+    /// or come before it. It runs on the current rayon pool, and leaves the n-grams for `index_copies`.
+    pub(super) fn copy_from(&self, census: View<'_>, chosen: &[u32], ids: &mut Renumbering) -> Result<()> {
         let (numberer, index) = (&mut *write(&self.numberer), &mut *write(&self.index));
-        let mut waiting = Vec::new();
-        index.unindexed_from.get_or_insert(numberer.parts.len());
         numberer.check_room(chosen.len())?;
-        for (at, &id) in chosen.iter().enumerate() {
-            let later = |distance: usize| chosen[(at + distance).min(chosen.len() - 1)];
-            other.parts.prefetch(later(AHEAD) as usize);
-            // These parts have arrived, and tell which ids will be read.
-            let Parts { prefix, last } = other.parts(later(AHEAD / 2));
-            [later(AHEAD), prefix, last].into_iter().for_each(|id| prefetch_index(&ids.0, id as usize));
-            waiting.push(id);
-            while let Some(id) = waiting.pop() {
-                let (theirs, next) = (other.parts(id), numberer.parts.len() as u32);
-                if ids.id(id) != MISSING {
-                    continue;
-                } else if theirs.is_word() {
-                    numberer.parts.push(Parts::word(index.words.add(other.words.key(theirs.last))));
-                    index.word_ids.push(next);
-                } else if ids.parts(theirs).has_ids() {
-                    numberer.parts.push(ids.parts(theirs));
-                } else {
-                    // An order by text may put an n-gram before its parts, which then go first.
-                    waiting.extend([id, theirs.last, theirs.prefix]);
-                    continue;
-                }
-                ids.0[id as usize] = next;
+        let first = numberer.parts.len();
+        index.unindexed_from.get_or_insert(first);
+        (first as u32..).zip(chosen).for_each(|(id, number)| ids.0[*number as usize] = id);
+        let is_in_order = AtomicBool::new(true);
+        numberer.parts.extend_in_parallel(chosen.len(), |at| {
+            census.parts.prefetch(chosen[(at + AHEAD).min(chosen.len() - 1)] as usize);
+            let theirs = census.parts(chosen[at]);
+            let own = if theirs.is_word() { theirs } else { ids.parts(theirs) };
+            if !theirs.is_word() && own.prefix.max(own.last) as usize >= first + at {
+                is_in_order.store(false, Relaxed);
             }
+            own
+        });
+        if !is_in_order.into_inner() {
+            return Err(Error::Internal("an n-gram was kept without its parts".into()));
+        }
+        let mut places = Vec::new();
+        positions((first..numberer.parts.len()).map(|id| numberer.parts[id].is_word()), &mut places);
+        let word_ids = places.iter().map(|at| first + *at as usize);
+        let mut words: Vec<u32> = word_ids.clone().map(|id| numberer.parts[id].last).collect();
+        index.words.add_all(census.words, &index.words.hash_all(census.words), &mut words);
+        for (id, word) in word_ids.zip(words) {
+            numberer.parts[id] = Parts::word(word);
+            index.word_ids.push(id as u32);
         }
         Ok(())
     }

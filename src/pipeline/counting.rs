@@ -111,8 +111,7 @@ impl KeptSegment {
             let (mut segment, mut numbers) = (fields.segment_without_tables()?, Vec::new());
             while !fields.0.is_empty() {
                 let is_numbered: bool = fields.value()?;
-                let signed = if is_numbered { Some(fields.integers()?) } else { None };
-                numbers.push(signed.map(|it| it.into_iter().map(i32::cast_unsigned).collect()));
+                numbers.push(if is_numbered { Some(fields.integers()?) } else { None });
                 segment.tables.push(if is_numbered { Entries::default() } else { fields.table()? });
             }
             Some((segment, numbers))

@@ -144,16 +144,19 @@ impl PacketReader<'_> {
         Some(bytes)
     }
 
-    pub fn integers(&mut self) -> Option<Vec<i32>> {
+    /// `T` is `i32` or `u32`.
+    pub fn integers<T: Pod>(&mut self) -> Option<Vec<T>> {
         let width =
             self.0.split_off_first().map(|width| usize::from(*width)).filter(|it| (1..=4).contains(it))?;
         let bytes = self.array_bytes(width)?;
         let mut values = Vec::with_capacity(bytes.len() / width);
         for stretch in bytes.chunks(INTEGERS_AT_ONCE * width) {
             let (start, mut planes) = (values.len(), stretch.chunks(stretch.len() / width));
-            values.extend(planes.next()?.iter().map(|highest| i32::from(*highest as i8)));
+            values.extend(
+                planes.next()?.iter().map(|highest| bytemuck::cast::<_, T>(i32::from(*highest as i8))),
+            );
             for plane in planes {
-                values[start..]
+                bytemuck::cast_slice_mut::<_, i32>(&mut values[start..])
                     .iter_mut()
                     .zip(plane)
                     .for_each(|(value, byte)| *value = *value << 8 | i32::from(*byte));
@@ -228,7 +231,7 @@ mod tests {
             let mut packet = Packet::default();
             packet.integers(&values);
             prop_assert!(packet.0.len() <= 9 + values.len() * (32 - dropped_bits).div_ceil(8) as usize);
-            prop_assert_eq!(PacketReader(&packet.0[..packet.0.len() - 1]).integers(), None);
+            prop_assert_eq!(PacketReader(&packet.0[..packet.0.len() - 1]).integers::<i32>(), None);
             prop_assert_eq!(PacketReader(&packet.0).integers(), Some(values));
         }
     }

@@ -324,7 +324,8 @@ fn keeping_counted_segments_changes_no_byte() {
     let (train, test) = (awkward_table(&mut dice, 300), awkward_table(&mut dice, 40));
     let base = Job::new(&[("train", &test)], "--max-rejects 100% --min-count 3");
     let extend = format!("--min-count 3 --extend-vocab {}", base.run(1, 4000).unwrap().path().display());
-    for flags in ["--min-count 3", "--max-vocab 90 --ngrams 3", "--vocab-order frequency", &extend] {
+    let by_text = "--vocab-order stanza-chars --ngrams 1 --min-count 2";
+    for flags in ["--min-count 3", "--max-vocab 90 --ngrams 3", "--vocab-order frequency", by_text, &extend] {
         for splits in [1, 2] {
             let flags = format!("--max-rejects 100% {flags}");
             let mut job = Job::new(&[("train", &train[..]), ("test", &test)][..splits], &flags);
