@@ -65,13 +65,16 @@ pub(crate) fn take_census(job: &Job<'_>, corpus: &mut impl Corpus, splits: &[Spl
         let is_renumbered = has_kept_segments && can_renumber(planned);
         let is_looked_up = !is_renumbered || census.is_full() || splits.len() > 1;
         let pruner = Pruner { name: &table.name, spec, extending, memory: table.memory, cancel };
-        let pruned = Some(pruner.fill(&table.vocabulary, census)?).filter(|_| is_renumbered);
-        let (renumbering, usage) = pruned.map(|it| it.count_numbered_blocks(&table.vocabulary)).unzip();
-        renumbering.map(|renumbering| table.renumbering.get_or_init(|| renumbering));
+        let mut usage = Usage::default();
+        if let Some(pruned) = Some(pruner.fill(&table.vocabulary, census)?).filter(|_| is_renumbered) {
+            let renumbering;
+            (renumbering, usage) = pruned.count_numbered_blocks(&table.vocabulary);
+            table.renumbering.get_or_init(|| renumbering);
+        }
         if is_looked_up {
             table.vocabulary.index_copies();
         }
-        Ok(usage.unwrap_or_default())
+        Ok(usage)
     };
     let tables = linker.tables.iter().zip(&plan.tables).zip(censuses.by_table);
     run.options.timings.time(Step::Prune, || run.threads.install(|| tables.map(prune).collect()))

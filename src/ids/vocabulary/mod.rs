@@ -3,22 +3,24 @@
 //! Blocks are looked up in parallel. Only the numbering of new entries happens in input order, which
 //! is what makes ids independent of timing.
 
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+mod from_census;
+mod restorer;
+
 use std::sync::{RwLock, RwLockReadGuard};
 
-use super::counts::{Counter, Counts};
+pub(crate) use restorer::Restorer;
+
+use super::counts::Counts;
 use super::entries::{Entries, reserved_key};
 use super::grams::{Grams, MISSING, Successors};
 use super::numberer::{NewEntries, Numberer};
 use super::parts::Parts;
-use super::renumbering::Renumbering;
 use super::view::View;
 use super::word_ids::WordIds;
 use super::words::Words;
-use crate::hot_loop::{AHEAD, positions};
+use crate::Result;
+use crate::hot_loop::positions;
 use crate::sync::{read, write};
-use crate::{Error, Result};
 
 /// The id of the unknown token.
 pub(crate) const UNKNOWN: u32 = 1;
@@ -224,67 +226,6 @@ impl Vocabulary {
         self.successors.clear();
     }
 
-    /// For each of its ids, the number that the entry has in a census, or `MISSING`.
-    pub(super) fn numbers_in(&self, census: &Self) -> Vec<u32> {
-        let theirs = read(&census.index);
-        self.view(|own| {
-            let mut numbers = Renumbering(Vec::with_capacity(own.ids().len()));
-            for parts in own.ids().map(|id| own.parts(id)) {
-                let number = match parts {
-                    word if word.is_word() => theirs.word(own.words.key(word.last)),
-                    gram => {
-                        Some(numbers.parts(gram)).filter(|it| it.has_ids()).and_then(|it| theirs.gram(it))
-                    }
-                };
-                numbers.0.push(number.unwrap_or(MISSING));
-            }
-            numbers.0
-        })
-    }
-
-    /// Appends the `chosen` entries of a census, and enters their ids in `ids`. The parts of an n-gram must have ids
-    /// or come before it. It runs on the current rayon pool, and leaves the n-grams for `index_copies`.
-    pub(super) fn copy_from(&self, census: View<'_>, chosen: &[u32], ids: &mut Renumbering) -> Result<()> {
-        let (numberer, index) = (&mut *write(&self.numberer), &mut *write(&self.index));
-        numberer.check_room(chosen.len())?;
-        let first = numberer.parts.len();
-        index.unindexed_from.get_or_insert(first);
-        (first as u32..).zip(chosen).for_each(|(id, number)| ids.0[*number as usize] = id);
-        let is_in_order = AtomicBool::new(true);
-        numberer.parts.extend_in_parallel(chosen.len(), |at| {
-            census.parts.prefetch(chosen[(at + AHEAD).min(chosen.len() - 1)] as usize);
-            let theirs = census.parts(chosen[at]);
-            let own = if theirs.is_word() { theirs } else { ids.parts(theirs) };
-            if !theirs.is_word() && own.prefix.max(own.last) as usize >= first + at {
-                is_in_order.store(false, Relaxed);
-            }
-            own
-        });
-        if !is_in_order.into_inner() {
-            return Err(Error::Internal("an n-gram was kept without its parts".into()));
-        }
-        let mut places = Vec::new();
-        positions((first..numberer.parts.len()).map(|id| numberer.parts[id].is_word()), &mut places);
-        let word_ids = places.iter().map(|at| first + *at as usize);
-        let mut words: Vec<u32> = word_ids.clone().map(|id| numberer.parts[id].last).collect();
-        index.words.add_all(census.words, &index.words.hash_all(census.words), &mut words);
-        for (id, word) in word_ids.zip(words) {
-            numberer.parts[id] = Parts::word(word);
-            index.word_ids.push(id as u32);
-        }
-        Ok(())
-    }
-
-    /// Lets look-ups find the n-grams that were copied from a census, using the threads of the current rayon pool.
-    /// A job that only renumbers never needs this. If it was not done beforehand, the first look-up does it.
-    pub fn index_copies(&self) {
-        let (numberer, index) = (&mut *write(&self.numberer), &mut *write(&self.index));
-        if let Some(first) = index.unindexed_from.take() {
-            numberer.grams.add_from(first, &numberer.parts);
-            (index.grams, index.size) = (numberer.grams.clone(), numberer.parts.len());
-        }
-    }
-
     fn whole_index(&self) -> RwLockReadGuard<'_, LookUpTables> {
         if read(&self.index).unindexed_from.is_some() {
             self.index_copies();
@@ -324,46 +265,6 @@ impl LookUpTables {
 
     fn word(&self, key: &[u8]) -> Option<u32> {
         self.words.find(key).map(|number| self.word_ids.id(number)).filter(|id| *id != MISSING)
-    }
-}
-
-/// Rebuilds a saved vocabulary, entry by entry. Each step gives none if the entry cannot be right.
-#[derive(Default)]
-pub(crate) struct Restorer {
-    numberer: Numberer,
-    index: LookUpTables,
-    counts: Counter,
-    /// The words in each entry.
-    orders: Vec<u8>,
-}
-
-impl Restorer {
-    pub fn word(&mut self, key: &[u8], count: u64) -> Option<()> {
-        let number = self.index.words.add(key);
-        (number as usize == self.index.word_ids.len()).then_some(())?;
-        self.index.word_ids.push(self.orders.len() as u32);
-        self.push(Parts::word(number), 1, count)
-    }
-
-    pub fn gram(&mut self, parts: Parts, count: u64) -> Option<()> {
-        let order = self.orders.get(parts.prefix as usize)?.checked_add(1)?;
-        let id = self.orders.len() as u32;
-        (self.orders.get(parts.last as usize) == Some(&1) && self.numberer.grams.add(parts, id) == id)
-            .then_some(())?;
-        self.push(parts, order, count)
-    }
-
-    fn push(&mut self, parts: Parts, order: u8, count: u64) -> Option<()> {
-        self.numberer.parts.push(parts);
-        self.counts.add(self.orders.len() as u32, count);
-        self.orders.push(order);
-        (self.orders.len() <= i32::MAX as usize).then_some(())
-    }
-
-    pub fn finish(mut self) -> Vocabulary {
-        (self.index.grams, self.index.size) = (self.numberer.grams.clone(), self.orders.len());
-        let (numberer, index) = (RwLock::new(self.numberer), RwLock::new(self.index));
-        Vocabulary { numberer, index, counts: Counts::new(self.counts), successors: Successors::default() }
     }
 }
 
