@@ -338,3 +338,17 @@ fn keeping_counted_segments_changes_no_byte() {
         }
     }
 }
+
+#[test]
+fn threads_do_not_decide_whether_damage_past_a_limit_is_met() {
+    let mut file = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::none());
+    std::io::Write::write_all(&mut file, &[&[b'a'; 999][..], b"\n"].concat().repeat(3000)).unwrap();
+    let whole = file.finish().unwrap();
+    let outcomes = [1_700_000, 2_000_000, 2_300_000].map(|end| {
+        let job = Job::new(&[("train", &whole[..end])], "--limit 1100 --hash 9 --tokenizer whitespace");
+        let [few, many] = [1, 7].map(|threads| job.outcome(threads, 1 << 20));
+        assert_eq!(few, many, "cut at {end}");
+        few.is_ok()
+    });
+    assert_eq!(outcomes, [false, false, true]);
+}

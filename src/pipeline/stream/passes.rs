@@ -130,11 +130,14 @@ fn start_next<'a>(feed: &mut Feed<'a>, mut lease: Lease) -> Option<(Fed<'a>, Lea
 
 impl<'a> Passes<'a> {
     fn feed(&self, split: &Split, task: &str) -> Feed<'a> {
-        let budget = &self.run.budget;
+        let (budget, select) = (&self.run.budget, &self.plan.recipe.select);
         let sizes = match self.run.demand.fixed_block {
             Some(most) => BlockSizes { most, shared_by: None },
-            // Duplicates are marked block by block, so every pass must cut the same ones.
-            None if self.plan.recipe.select.compares() => BlockSizes { most: budget.block, shared_by: None },
+            // Duplicates are marked block by block, so every pass must cut the same ones. Under a limit, the last
+            // block decides whether damage just past it is met, which the threads must not change.
+            None if select.compares() || select.limit.is_some() => {
+                BlockSizes { most: budget.block, shared_by: None }
+            }
             None => BlockSizes { most: budget.block, shared_by: Some(budget.threads as u64) },
         };
         let task = format!("{task} {}", split.name);
